@@ -1,0 +1,5 @@
+"""The `cotile` command."""
+
+from .dispatch import main
+
+__all__ = ["main"]
