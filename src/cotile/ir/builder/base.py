@@ -1,0 +1,220 @@
+"""Emission of any declared op, and arithmetic."""
+
+from __future__ import annotations
+
+import linecache
+import sys
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from ...diagnostics import UNKNOWN, Location
+from .. import ops as _ops  # noqa: F401  (registers the declarations)
+from ..core import Const, KernelDef, Number, Op, Region, Value
+from ..declare import OPS, Attr
+from ..fold import fold, represent
+from ..types import I64, PtrType, ScalarType, Type, VectorType, with_element
+
+Operand = Value | Number
+Index = Value | int
+Group = Value | Sequence[Value] | None
+
+_IR_FOLDER = str(Path(__file__).parents[1])
+
+
+def _caller() -> Location:
+    """The innermost Python line that is not part of the builder."""
+    frame = sys._getframe(1)
+    while frame.f_back and (
+        frame.f_code.co_filename.startswith(_IR_FOLDER)
+        or frame.f_globals.get("__name__") == "contextlib"
+    ):
+        frame = frame.f_back
+    file, line = frame.f_code.co_filename, frame.f_lineno
+    return Location(file, line, 0, linecache.getline(file, line).rstrip("\n"))
+
+
+class BaseBuilder:
+    """The insertion point, and what every family of methods needs.
+
+    With `capture_loc`, each op records the Python line that emitted it; without, it
+    takes `loc`. With `reuse`, a pure op that repeats a visible one gives that one's
+    result, so equal expressions are the same `Value`.
+    """
+
+    def __init__(
+        self, name: str, *, capture_loc: bool = True, reuse: bool = False
+    ) -> None:
+        self.loc = _caller() if capture_loc else UNKNOWN
+        self.kernel = KernelDef(name, loc=self.loc)
+        self.region = self.kernel.body
+        self._capture_loc = capture_loc
+        self._reuse = reuse
+        self._known: dict[Hashable, Value] = {}
+
+    def here(self) -> Location:
+        """The location that the next op gets."""
+        return _caller() if self._capture_loc else self.loc
+
+    def emit(
+        self,
+        name: str,
+        /,
+        *groups: Group,
+        type: Type | None = None,
+        regions: tuple[Region, ...] = (),
+        **attrs: Attr,
+    ) -> Op:
+        """Append an op as it is. Trailing operand groups may be left out."""
+        op = self._make(name, groups, type, regions, attrs)
+        self.region.ops.append(op)
+        return op
+
+    def compute(
+        self, name: str, /, *groups: Group, type: Type | None = None, **attrs: Attr
+    ) -> Value:
+        """The result of an op, which is not emitted if it folds or repeats one."""
+        op = self._make(name, groups, type, (), attrs)
+        if op.is_pure:
+            if (folded := fold(op)) is not None:
+                return self.adopt(folded)
+            if self._reuse:
+                key = (name, op.groups, op.value.type, *op.attrs.values())
+                if (known := self._known.setdefault(key, op.value)) is not op.result:
+                    return known
+        self.region.ops.append(op)
+        return op.value
+
+    def _make(
+        self,
+        name: str,
+        groups: Sequence[Group],
+        type: Type | None,
+        regions: tuple[Region, ...],
+        attrs: dict[str, Attr],
+    ) -> Op:
+        definition = OPS[name]
+        packed = [
+            (group,) if isinstance(group, Value) else tuple(group or ())
+            for group in groups
+        ]
+        packed += [()] * (len(definition.operands) - len(packed))
+        attrs = {**definition.defaults, **attrs}
+        op = Op(definition, tuple(packed), attrs, self.here(), regions)
+        if callable(definition.result):
+            type = definition.result(op)
+        if type is not None:
+            op.result = Value(type, op, builder=self)
+        return op
+
+    def adopt(self, value: Value) -> Value:
+        """`value`, such that its operators emit here if it is a constant."""
+        if isinstance(value, Const) and value.builder is not self:
+            return Const(value.type, value.value, self)
+        return value
+
+    def new_region(self, *types: Type) -> Region:
+        """An empty region with an argument of each type."""
+        return Region(tuple(Value(type, builder=self) for type in types))
+
+    @contextmanager
+    def inside(self, region: Region) -> Iterator[Region]:
+        """Emit at the end of `region`, which must be nested in the current one."""
+        outer, known = self.region, len(self._known)
+        self.region = region
+        try:
+            yield region
+        finally:
+            self.region = outer
+            while len(self._known) > known:
+                self._known.popitem()
+
+    def const(self, value: Number | Sequence[Number], type: Type) -> Value:
+        """A constant. One number fills a vector, and the only pointer is 0."""
+        if isinstance(type, VectorType):
+            if isinstance(value, Sequence):
+                return Const(type, tuple(represent(n, type.elem) for n in value), self)
+            return Const(type, (represent(value, type.elem),) * type.count, self)
+        if isinstance(type, ScalarType) and not isinstance(value, Sequence):
+            return Const(type, represent(value, type), self)
+        if isinstance(type, PtrType) and value == 0:
+            return Const(type, 0, self)
+        raise TypeError(f"{value!r} is not a constant of type {type}")
+
+    def operand(self, value: Operand, type: Type) -> Value:
+        """`value` itself, or a Python number as a constant of `type`."""
+        if isinstance(value, Value):
+            return value
+        if isinstance(value, float) and not Value(type).elem.is_float:
+            raise TypeError(f"{value} is not a value of {type}: cast the other operand")
+        return self.const(value, type)
+
+    def index(self, value: Index) -> Value:
+        """An integer of any type as i64."""
+        if isinstance(value, Value) and value.elem.is_float:
+            raise TypeError(f"an index must be an integer, not {value.type}")
+        return self.cast(self.operand(value, I64), I64)
+
+    def indices(self, values: Sequence[Index]) -> list[Value]:
+        return [self.index(value) for value in values]
+
+    def _alike(self, operands: Sequence[Operand]) -> list[Value]:
+        """Type Python numbers, and spread scalars where another operand is a vector."""
+        types = [value.type for value in operands if isinstance(value, Value)]
+        vector = next((t for t in types if isinstance(t, VectorType)), None)
+        common = vector or (types[0] if types else I64)
+        values = [self.operand(value, common) for value in operands]
+        return (
+            [self.spread(value, vector.count) for value in values] if vector else values
+        )
+
+    def spread(self, value: Value, count: int) -> Value:
+        """A scalar as a vector of `count` equal lanes; a vector as it is."""
+        if isinstance(value.type, VectorType):
+            return value
+        return self.compute("splat", value, count=count)
+
+    def arith(self, name: str, *operands: Operand) -> Value:
+        """The arithmetic op or comparison `name` on operands of one type."""
+        return self.compute(name, *self._alike(operands))
+
+    def min(self, a: Operand, b: Operand) -> Value:
+        return self.arith("min", a, b)
+
+    def max(self, a: Operand, b: Operand) -> Value:
+        return self.arith("max", a, b)
+
+    def clamp(self, value: Operand, low: Operand, high: Operand) -> Value:
+        return self.min(self.max(value, low), high)
+
+    def cdiv(self, a: Operand, b: Operand) -> Value:
+        """`a / b` rounded up, for `a` of at least 0 and a positive `b`."""
+        return self.arith("add", a, self.arith("sub", *self._alike([a, b])[1:], 1)) // b
+
+    def fma(self, a: Operand, b: Operand, c: Operand) -> Value:
+        return self.arith("fma", a, b, c)
+
+    def cmp_eq(self, a: Operand, b: Operand) -> Value:
+        return self.arith("eq", a, b)
+
+    def cmp_ne(self, a: Operand, b: Operand) -> Value:
+        return self.arith("ne", a, b)
+
+    def select(self, cond: Value, a: Operand, b: Operand) -> Value:
+        choices = self._alike([a, b])
+        if isinstance(cond.type, VectorType):
+            choices = [self.spread(choice, cond.type.count) for choice in choices]
+        return self.compute("select", cond, *choices)
+
+    def cast(self, value: Value, elem: ScalarType) -> Value:
+        """Convert a scalar, or each lane of a vector."""
+        if value.type is elem:
+            return value
+        return self.compute("cast", value, type=with_element(value.type, elem))
+
+    def bitcast(self, value: Value, type: Type) -> Value:
+        return self.compute("bitcast", value, type=type)
+
+    def math(self, fn: str, *operands: Operand) -> Value:
+        """One of `MATH_FUNCTIONS`."""
+        return self.compute("math", self._alike(operands), fn=fn)

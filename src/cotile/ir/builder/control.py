@@ -1,0 +1,142 @@
+"""Parameters, cells, control flow and run-time checks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+
+from ..core import Param, Region, Value, as_int
+from ..types import I64, Type, VarType
+from .base import BaseBuilder, Index, Operand
+
+Message = Sequence[str | Value]
+Branch = AbstractContextManager[Region]
+
+
+def _split(message: Message) -> tuple[tuple[str, ...], list[Value]]:
+    parts, values = [""], []
+    for piece in message:
+        if isinstance(piece, str):
+            parts[-1] += piece
+        else:
+            values.append(piece)
+            parts.append("")
+    return tuple(parts), values
+
+
+class ControlBuilder(BaseBuilder):
+    def param(self, name: str, type: Type) -> Value:
+        """Add a parameter that is not a tensor."""
+        value = Value(type, name=name, builder=self)
+        self.kernel.params.append(Param(name, value, loc=self.here()))
+        return value
+
+    def var(self, initial: Value | Type, name: str = "") -> Value:
+        """A mutable cell that holds `initial`, or an empty one of a type."""
+        content = initial.type if isinstance(initial, Value) else initial
+        cell = self.compute("var", type=VarType(content))
+        cell.name = name
+        if isinstance(initial, Value):
+            self.set(cell, initial)
+        return cell
+
+    def get(self, cell: Value) -> Value:
+        return self.compute("get", cell)
+
+    def set(self, cell: Value, value: Operand) -> None:
+        if not isinstance(cell.type, VarType):
+            raise TypeError(f"expected a cell made by var(), got {cell.type}")
+        self.emit("set", cell, self.operand(value, cell.type.content))
+
+    def scf_if_else(self, cond: Value, *, role: bool = False) -> tuple[Branch, Branch]:
+        """A branch, as two context managers to fill one after the other."""
+        then, otherwise = Region(), Region()
+        self.emit("if", cond, regions=(then, otherwise), role=role)
+        return self.inside(then), self.inside(otherwise)
+
+    def scf_if(self, cond: Value, *, role: bool = False) -> Branch:
+        return self.scf_if_else(cond, role=role)[0]
+
+    @contextmanager
+    def scf_for(
+        self,
+        lower: Index,
+        upper: Index,
+        step: Index = 1,
+        iv_name: str = "",
+        *,
+        independent: bool = False,
+    ) -> Iterator[Value]:
+        """A counted loop. Enters as its counter."""
+        bounds = self._alike([lower, upper, step])
+        body = self.new_region(bounds[0].type)
+        body.args[0].name = iv_name
+        self.emit("for", *bounds, regions=(body,), independent=independent)
+        with self.inside(body):
+            yield body.args[0]
+
+    def loop(self) -> Branch:
+        """A loop that runs until `break_loop`."""
+        return self.inside(self.emit("loop", regions=(Region(),)).body)
+
+    def break_loop(self, depth: int = 0) -> None:
+        self.emit("break", depth=depth)
+
+    def continue_loop(self, depth: int = 0) -> None:
+        self.emit("continue", depth=depth)
+
+    @contextmanager
+    def parallel(
+        self,
+        level: str,
+        *extents: Index,
+        cluster: int = 1,
+        cooperative: bool = False,
+        asynchronous: bool = False,
+        stream: Value | None = None,
+    ) -> Iterator[tuple[Value, ...]]:
+        """One of `LEVELS`. Enters as an index for each extent."""
+        body = self.new_region(*[I64] * len(extents))
+        self.emit(
+            "parallel",
+            self.indices(extents),
+            stream,
+            regions=(body,),
+            level=level,
+            cluster=cluster,
+            cooperative=cooperative,
+            asynchronous=asynchronous,
+        )
+        with self.inside(body):
+            yield body.args
+
+    def exit(self) -> None:
+        """End this instance of the innermost parallel level."""
+        self.emit("exit")
+
+    def ret(self, value: Value | None = None) -> None:
+        """Return nothing, a scalar, or a whole `global` buffer made by `alloc`."""
+        if value is not None:
+            self.kernel.result_type = value.type
+        self.emit("return", value)
+
+    def print(self, *message: str | Value) -> None:
+        """Print texts and scalars, with nothing between them and no line break."""
+        parts, values = _split(message)
+        self.emit("print", values, parts=parts)
+
+    def require(
+        self,
+        cond: Value,
+        *message: str | Value,
+        code: str = "assertion",
+        hint: str = "",
+        warning: bool = False,
+    ) -> None:
+        """Fail the launch with `message`, or only warn, unless `cond` holds."""
+        if as_int(cond):
+            return
+        parts, values = _split(message)
+        self.emit(
+            "assert", cond, values, parts=parts, code=code, hint=hint, warning=warning
+        )

@@ -1,0 +1,293 @@
+"""The IR's data structure: values, ops, regions and kernels."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Protocol, cast
+
+from ..diagnostics import UNKNOWN, Location
+from .declare import Attr, Effect, OpDef
+from .types import ScalarType, TensorType, Type, element_of
+
+Number = bool | int | float
+
+
+class Emitter(Protocol):
+    """What a value's operators need from the builder that made it."""
+
+    def arith(self, name: str, *operands: Value | Number) -> Value: ...
+
+
+class Value:
+    """An SSA value: an op's result, a region's argument, a parameter or a `Const`.
+
+    The operators emit ops through the builder that made the value. `//` and `%`
+    truncate, as in C, and `/` is `//` on integers. `==` compares Python identity:
+    use `cmp_eq` for the op.
+    """
+
+    __slots__ = ("builder", "name", "op", "type")
+
+    def __init__(
+        self,
+        type: Type,
+        op: Op | None = None,
+        name: str = "",
+        builder: Emitter | None = None,
+    ) -> None:
+        self.type = type
+        self.op = op
+        self.name = name
+        self.builder = builder
+
+    @property
+    def elem(self) -> ScalarType:
+        return element_of(self.type)
+
+    @property
+    def tensor(self) -> TensorType:
+        """The type, for a value that must be a tensor."""
+        if not isinstance(self.type, TensorType):
+            raise TypeError(f"expected a tensor, got {self.type}")
+        return self.type
+
+    def __repr__(self) -> str:
+        origin = self.name or (self.op.name if self.op else "argument")
+        return f"<{origin}: {self.type}>"
+
+    def __bool__(self) -> bool:
+        raise TypeError("an IR value has no truth value in Python: use scf_if")
+
+    def __getstate__(self) -> tuple[None, dict[str, object]]:
+        return None, {"type": self.type, "op": self.op, "name": self.name}
+
+    def _emit(self, name: str, *operands: Value | Number) -> Value:
+        for operand in operands:
+            builder: Emitter | None = getattr(operand, "builder", None)
+            if builder is not None:
+                return builder.arith(name, *operands)
+        raise TypeError(f"{self!r} belongs to no builder: call a builder's method")
+
+    def __add__(self, other: Value | Number) -> Value:
+        return self._emit("add", self, other)
+
+    def __radd__(self, other: Number) -> Value:
+        return self._emit("add", other, self)
+
+    def __sub__(self, other: Value | Number) -> Value:
+        return self._emit("sub", self, other)
+
+    def __rsub__(self, other: Number) -> Value:
+        return self._emit("sub", other, self)
+
+    def __mul__(self, other: Value | Number) -> Value:
+        return self._emit("mul", self, other)
+
+    def __rmul__(self, other: Number) -> Value:
+        return self._emit("mul", other, self)
+
+    def __truediv__(self, other: Value | Number) -> Value:
+        return self._emit("div", self, other)
+
+    def __rtruediv__(self, other: Number) -> Value:
+        return self._emit("div", other, self)
+
+    __floordiv__ = __truediv__
+    __rfloordiv__ = __rtruediv__
+
+    def __mod__(self, other: Value | Number) -> Value:
+        return self._emit("mod", self, other)
+
+    def __and__(self, other: Value | Number) -> Value:
+        return self._emit("and", self, other)
+
+    def __or__(self, other: Value | Number) -> Value:
+        return self._emit("or", self, other)
+
+    def __xor__(self, other: Value | Number) -> Value:
+        return self._emit("xor", self, other)
+
+    def __lshift__(self, other: Value | Number) -> Value:
+        return self._emit("shl", self, other)
+
+    def __rshift__(self, other: Value | Number) -> Value:
+        return self._emit("shr", self, other)
+
+    def __neg__(self) -> Value:
+        return self._emit("neg", self)
+
+    def __invert__(self) -> Value:
+        return self._emit("not", self)
+
+    def __lt__(self, other: Value | Number) -> Value:
+        return self._emit("lt", self, other)
+
+    def __le__(self, other: Value | Number) -> Value:
+        return self._emit("le", self, other)
+
+    def __gt__(self, other: Value | Number) -> Value:
+        return self._emit("gt", self, other)
+
+    def __ge__(self, other: Value | Number) -> Value:
+        return self._emit("ge", self, other)
+
+
+class Const(Value):
+    """A literal operand, valid everywhere. Equal literals compare equal.
+
+    `value` is exactly representable in `type`. A vector holds a tuple, and a pointer
+    holds 0.
+    """
+
+    __slots__ = ("_key", "value")
+
+    def __init__(
+        self,
+        type: Type,
+        value: Number | tuple[Number, ...],
+        builder: Emitter | None = None,
+    ) -> None:
+        super().__init__(type, builder=builder)
+        self.value = value
+        # The text tells -0.0 from 0.0 and makes NaN equal to itself.
+        self._key = (type, repr(value))
+
+    def __repr__(self) -> str:
+        return f"<{self.value}: {self.type}>"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Const) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Const, (self.type, self.value)
+
+
+def as_int(value: Value | int) -> int | None:
+    """The integer or truth value that `value` is known to hold, or None."""
+    if isinstance(value, int):
+        return value
+    if isinstance(value, Const) and isinstance(value.value, int):
+        return value.value
+    return None
+
+
+@dataclass(eq=False)
+class Region:
+    """Ops that run in order. `args` are bound by the op that owns the region."""
+
+    args: tuple[Value, ...] = ()
+    ops: list[Op] = field(default_factory=list)
+
+    def walk(self) -> Iterator[Op]:
+        """Every op in the region, each before those nested in it."""
+        pending = self.ops[::-1]
+        while pending:
+            op = pending.pop()
+            yield op
+            for region in reversed(op.regions):
+                pending += region.ops[::-1]
+
+
+class Op:
+    """One operation. `groups` has a tuple of values per declared operand group."""
+
+    __slots__ = ("attrs", "definition", "groups", "loc", "name", "regions", "result")
+
+    def __init__(
+        self,
+        definition: OpDef,
+        groups: tuple[tuple[Value, ...], ...],
+        attrs: dict[str, Attr],
+        loc: Location = UNKNOWN,
+        regions: tuple[Region, ...] = (),
+    ) -> None:
+        self.definition = definition
+        self.name = definition.name
+        self.groups = groups
+        self.attrs = attrs
+        self.loc = loc
+        self.regions = regions
+        self.result: Value | None = None
+
+    @property
+    def operands(self) -> list[Value]:
+        return [value for group in self.groups for value in group]
+
+    @property
+    def is_pure(self) -> bool:
+        return self.definition.effect is Effect.PURE
+
+    @property
+    def value(self) -> Value:
+        """The result, for an op that must have one."""
+        if self.result is None:
+            raise TypeError(f"'{self.name}' has no result")
+        return self.result
+
+    @property
+    def body(self) -> Region:
+        return self.regions[0]
+
+    def args(self, group: str) -> tuple[Value, ...]:
+        return self.groups[self.definition.positions[group]]
+
+    def arg(self, group: str) -> Value:
+        return self.args(group)[0]
+
+    def optional(self, group: str) -> Value | None:
+        return next(iter(self.args(group)), None)
+
+    def number(self, attr: str) -> int:
+        return cast(int, self.attrs[attr])
+
+    def text(self, attr: str) -> str:
+        return cast(str, self.attrs[attr])
+
+    def numbers(self, attr: str) -> tuple[int, ...]:
+        return cast("tuple[int, ...]", self.attrs[attr])
+
+    def texts(self, attr: str) -> tuple[str, ...]:
+        return cast("tuple[str, ...]", self.attrs[attr])
+
+    def walk(self) -> Iterator[Op]:
+        """This op, and then every op nested in it."""
+        return Region(ops=[self]).walk()
+
+    def __repr__(self) -> str:
+        return f"<op {self.name} at {self.loc}>"
+
+
+@dataclass(frozen=True, eq=False)
+class Param:
+    """A kernel parameter.
+
+    `dims` spells a tensor's extents as its author did: a number, a size's name, or
+    an expression in C syntax over names ("" where it is anonymous). A `host` tensor
+    lives in host memory, and a GPU target copies it for the caller.
+    """
+
+    name: str
+    value: Value
+    dims: tuple[int | str, ...] = ()
+    host: bool = False
+    loc: Location = UNKNOWN
+
+    @property
+    def type(self) -> Type:
+        return self.value.type
+
+
+@dataclass(eq=False)
+class KernelDef:
+    """A kernel in tile IR, or one function of a low IR module."""
+
+    name: str
+    params: list[Param] = field(default_factory=list)
+    body: Region = field(default_factory=Region)
+    result_type: Type | None = None
+    attrs: dict[str, Attr] = field(default_factory=dict)
+    loc: Location = UNKNOWN

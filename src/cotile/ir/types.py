@@ -1,0 +1,170 @@
+"""The types of IR values."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+MAX_RANK = 12
+
+Kind = Literal["bool", "int", "uint", "float"]
+Space = Literal["global", "shared", "local", "frag"]
+SPACES: tuple[Space, ...] = ("global", "shared", "local", "frag")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ScalarType:
+    """An element type. There is one object per type, so `is` compares them.
+
+    A type narrower than a byte occupies the low bits of one byte, as in `ml_dtypes`.
+    `numpy_name` is the NumPy or `ml_dtypes` type that stores it.
+    """
+
+    name: str
+    kind: Kind
+    bits: int
+    numpy_name: str
+
+    @property
+    def size(self) -> int:
+        """Bytes that one element occupies in memory."""
+        return (self.bits + 7) // 8
+
+    @property
+    def is_float(self) -> bool:
+        return self.kind == "float"
+
+    @property
+    def is_integer(self) -> bool:
+        return self.kind in ("int", "uint")
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return scalar_type, (self.name,)
+
+
+I1 = ScalarType("i1", "bool", 1, "bool")
+I2 = ScalarType("i2", "int", 2, "int2")
+I4 = ScalarType("i4", "int", 4, "int4")
+I6 = ScalarType("i6", "int", 6, "int8")
+I8 = ScalarType("i8", "int", 8, "int8")
+I16 = ScalarType("i16", "int", 16, "int16")
+I32 = ScalarType("i32", "int", 32, "int32")
+I64 = ScalarType("i64", "int", 64, "int64")
+U1 = ScalarType("u1", "uint", 1, "uint8")
+U2 = ScalarType("u2", "uint", 2, "uint2")
+U4 = ScalarType("u4", "uint", 4, "uint4")
+U6 = ScalarType("u6", "uint", 6, "uint8")
+U8 = ScalarType("u8", "uint", 8, "uint8")
+U16 = ScalarType("u16", "uint", 16, "uint16")
+U32 = ScalarType("u32", "uint", 32, "uint32")
+U64 = ScalarType("u64", "uint", 64, "uint64")
+F16 = ScalarType("f16", "float", 16, "float16")
+BF16 = ScalarType("bf16", "float", 16, "bfloat16")
+TF32 = ScalarType("tf32", "float", 32, "float32")
+F32 = ScalarType("f32", "float", 32, "float32")
+F64 = ScalarType("f64", "float", 64, "float64")
+FP8E4M3 = ScalarType("f8e4m3", "float", 8, "float8_e4m3fn")
+BF8E5M2 = ScalarType("f8e5m2", "float", 8, "float8_e5m2")
+FP8E4M3FNUZ = ScalarType("f8e4m3fnuz", "float", 8, "float8_e4m3fnuz")
+BF8E5M2FNUZ = ScalarType("f8e5m2fnuz", "float", 8, "float8_e5m2fnuz")
+E8M0 = ScalarType("f8e8m0", "float", 8, "float8_e8m0fnu")
+FP6E2M3 = ScalarType("f6e2m3", "float", 6, "float6_e2m3fn")
+FP6E3M2 = ScalarType("f6e3m2", "float", 6, "float6_e3m2fn")
+FP4E2M1 = ScalarType("f4e2m1", "float", 4, "float4_e2m1fn")
+
+# A type's position is its number in the native interface: only ever append.
+SCALAR_TYPES = (
+    *(I1, I2, I4, I6, I8, I16, I32, I64, U1, U2, U4, U6, U8, U16, U32, U64),
+    *(F16, BF16, TF32, F32, F64, FP8E4M3, BF8E5M2, FP8E4M3FNUZ, BF8E5M2FNUZ),
+    *(E8M0, FP6E2M3, FP6E3M2, FP4E2M1),
+)
+_BY_NAME = {scalar.name: scalar for scalar in SCALAR_TYPES}
+
+
+def scalar_type(name: str) -> ScalarType:
+    """The scalar type that prints as `name`. Raises `KeyError` for any other."""
+    return _BY_NAME[name]
+
+
+@dataclass(frozen=True, repr=False)
+class VectorType:
+    """`count` lanes of `elem` in a register."""
+
+    elem: ScalarType
+    count: int
+
+    def __repr__(self) -> str:
+        return f"vec<{self.elem}, {self.count}>"
+
+
+@dataclass(frozen=True, repr=False)
+class PtrType:
+    """An address. `ptr_add` counts in units of `pointee`."""
+
+    pointee: ScalarType
+    space: Space = "global"
+
+    def __repr__(self) -> str:
+        return f"ptr<{self.pointee}, {self.space}>"
+
+
+@dataclass(frozen=True, repr=False)
+class TensorType:
+    """A buffer or a view of one. An extent of `None` is known only at run time."""
+
+    elem: ScalarType
+    shape: tuple[int | None, ...]
+    space: Space = "global"
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    def __repr__(self) -> str:
+        extents = ", ".join("?" if n is None else str(n) for n in self.shape)
+        return f"tensor<{self.elem}, [{extents}], {self.space}>"
+
+
+@dataclass(frozen=True, repr=False)
+class VarType:
+    """A mutable cell. Cells stand in for the loop-carried values of pure SSA."""
+
+    content: Type
+
+    def __repr__(self) -> str:
+        return f"var<{self.content}>"
+
+
+@dataclass(frozen=True, repr=False)
+class HandleType:
+    """An opaque handle: an event array, a future or a device stream."""
+
+    name: str
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+EVENT = HandleType("event")
+FUTURE = HandleType("future")
+STREAM = HandleType("stream")
+PTR = PtrType(U8)
+
+Type = ScalarType | VectorType | PtrType | TensorType | VarType | HandleType
+
+
+def element_of(type: Type) -> ScalarType:
+    """The scalar type of a scalar, vector or tensor."""
+    if isinstance(type, ScalarType):
+        return type
+    if isinstance(type, VectorType | TensorType):
+        return type.elem
+    raise TypeError(f"{type} has no element type")
+
+
+def with_element(type: Type, elem: ScalarType) -> ScalarType | VectorType:
+    """`elem`, as a vector of the same length if `type` is one."""
+    return VectorType(elem, type.count) if isinstance(type, VectorType) else elem
