@@ -1,0 +1,32 @@
+"""Ops that exist only on the way to CPU code."""
+
+from __future__ import annotations
+
+from ...ir.declare import Effect, OpDef, declare
+from ...ir.ops.control import index_space_rule
+from ...ir.types import PTR
+
+declare(
+    OpDef(
+        "cpu.context",
+        "The address of this launch's `Call`.",
+        "",
+        lambda op: PTR,
+        effect=Effect.READ,
+    ),
+    OpDef(
+        "cpu.worker",
+        "The address of the `Worker` of the thread or fiber that runs this op.",
+        "",
+        lambda op: PTR,
+        effect=Effect.READ,
+    ),
+    OpDef(
+        "cpu.fibers",
+        "Run the body once for each index, as fibers that take turns on this thread, "
+        "and wait for all. A `return` in the body ends one fiber.",
+        "extents:index*",
+        regions=("body",),
+        rule=index_space_rule,
+    ),
+)
