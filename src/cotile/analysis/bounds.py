@@ -1,0 +1,257 @@
+"""Proofs of inequalities between integer values.
+
+A value becomes a polynomial over the values that cannot be looked into. To prove that
+a polynomial is not negative, its unknowns are replaced by their bounds, the latest
+defined first. A failed proof says nothing: the caller then checks at run time.
+
+Arithmetic in fewer than 64 bits is looked into only where it provably does not wrap.
+Sums and products of extents, counters and narrower values are taken to fit 64 bits.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from ..ir.arithmetic import integer_range
+from ..ir.core import Op, Value, as_int
+from ..ir.types import I1, I64, ScalarType
+from .polynomial import Polynomial
+
+Term = Value | Polynomial | int
+
+_PROOF_STEPS = 48
+_MAX_TERMS = 32
+_NEGATED = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt", "eq": "ne", "ne": "eq"}
+
+
+@dataclass
+class _Unknown:
+    """`facts` are never negative. With `cases`, the unknown equals one of them."""
+
+    facts: list[Polynomial] = field(default_factory=list)
+    cases: tuple[Polynomial, ...] = ()
+
+
+def _is_integer(value: Value) -> bool:
+    return isinstance(value.type, ScalarType) and value.type.is_integer
+
+
+class Bounds:
+    """What is known at one point of a walk over a kernel, in program order."""
+
+    def __init__(self) -> None:
+        self._forms: dict[Value, Polynomial] = {}
+        self._unknowns: list[_Unknown] = []
+        self._assumed: list[_Unknown] = []
+        self._steps = 0
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """Forget, on leaving, what was assumed inside."""
+        assumed, forms = len(self._assumed), len(self._forms)
+        try:
+            yield
+        finally:
+            while len(self._assumed) > assumed:
+                self._assumed.pop().facts.pop()
+            # A form may rest on an assumption, such as a positive dividend.
+            while len(self._forms) > forms:
+                self._forms.popitem()
+
+    def enter(self, op: Op) -> None:
+        """Learn the range of each counter of a `for`, or of an op over `extents`."""
+        if op.name == "for":
+            self.count(op.body.args[0], op.arg("start"), op.arg("stop"))
+        elif "extents" in op.definition.positions:
+            for index, extent in zip(op.body.args, op.args("extents"), strict=True):
+                self.count(index, 0, extent)
+
+    def count(self, value: Value, start: Term, stop: Term | None = None) -> None:
+        """Learn that a value not seen before is at least `start`, and below `stop`."""
+        low, high = self.form(start), None if stop is None else self.form(stop)
+        form, unknown = self._fresh()
+        unknown.facts += [form - low] + ([] if high is None else [high - form - 1])
+        self._forms[value] = form
+
+    def assume(self, cond: Value, truth: bool = True) -> None:
+        """Learn that an i1 has this value, until the current `scope` ends."""
+        op = cond.op
+        if op is None:
+            return
+        if op.name == "not":
+            self.assume(op.arg("a"), not truth)
+        elif op.name == ("and" if truth else "or"):
+            for operand in op.operands:
+                self.assume(operand, truth)
+        for fact in self._inequalities(op, truth):
+            if fact.constant is None:
+                unknown = self._unknowns[fact.last_unknown]
+                # A 64-bit value of unknown origin may be large enough to wrap.
+                if unknown.facts or unknown.cases:
+                    unknown.facts.append(fact)
+                    self._assumed.append(unknown)
+
+    def holds(self, cond: Value, truth: bool = True) -> bool:
+        """Whether an i1 provably has this value."""
+        op = cond.op
+        if op is None or cond.type is not I1:
+            return as_int(cond) == truth
+        if op.name == "not":
+            return self.holds(op.arg("a"), not truth)
+        if op.name in ("and", "or"):
+            combine = all if truth == (op.name == "and") else any
+            return combine(self.holds(operand, truth) for operand in op.operands)
+        if op.name == ("ne" if truth else "eq") and _is_integer(op.arg("a")):
+            a, b = op.operands
+            return self.below(a, b) or self.below(b, a)
+        goals = self._inequalities(op, truth)
+        return bool(goals) and all(self.at_most(0, goal) for goal in goals)
+
+    def at_most(self, a: Term, b: Term) -> bool:
+        goal = self.form(b) - self.form(a)
+        self._steps = _PROOF_STEPS
+        return self._prove(goal)
+
+    def below(self, a: Term, b: Term) -> bool:
+        return self.at_most(self.form(a) + 1, b)
+
+    def equal(self, a: Term, b: Term) -> bool:
+        return self.at_most(a, b) and self.at_most(b, a)
+
+    def slope(self, value: Value, counter: Value) -> Polynomial:
+        """The factor of `counter` in the form of `value`.
+
+        The caller must rule out that `counter` also reaches `value` through an op
+        that is not `add`, `sub`, `neg` or `mul`.
+        """
+        return self.form(value).split(self.form(counter).last_unknown)[0]
+
+    def form(self, term: Term) -> Polynomial:
+        """An integer value as a polynomial."""
+        if not isinstance(term, Value):
+            return Polynomial.of(term)
+        if (known := as_int(term)) is not None:
+            return Polynomial.of(int(known))
+        # Operands first, without recursion: a chain of sums may be very long.
+        pending = [term]
+        while term not in self._forms:
+            op = pending[-1].op
+            operands = op.operands if op is not None and op.is_pure else []
+            missing = [
+                operand
+                for operand in operands
+                if _is_integer(operand)
+                and as_int(operand) is None
+                and operand not in self._forms
+            ]
+            if missing:
+                pending.append(missing[0])
+            else:
+                value = pending.pop()
+                self._forms[value] = self._derive(value)
+        return self._forms[term]
+
+    def _inequalities(self, op: Op, truth: bool) -> list[Polynomial]:
+        """Polynomials that are all at least 0 just when a comparison is `truth`."""
+        if op.name not in _NEGATED or not _is_integer(op.arg("a")):
+            return []
+        gap = self.form(op.arg("b")) - self.form(op.arg("a"))
+        name = op.name if truth else _NEGATED[op.name]
+        by_name = {"lt": [gap - 1], "le": [gap], "gt": [-gap - 1], "ge": [-gap]}
+        return [gap, -gap] if name == "eq" else by_name.get(name, [])
+
+    def _fresh(self) -> tuple[Polynomial, _Unknown]:
+        self._unknowns.append(_Unknown())
+        return Polynomial.unknown(len(self._unknowns) - 1), self._unknowns[-1]
+
+    def _derive(self, value: Value) -> Polynomial:
+        low, high = integer_range(value.elem)
+        exact = None if value.op is None else self._without_wrapping(value.op)
+        if exact is not None and len(exact.terms) <= _MAX_TERMS:
+            if value.type is I64 and not _casts_unsigned_64(value):
+                return exact
+            if self.at_most(low, exact) and self.at_most(exact, high):
+                return exact
+        form, unknown = self._fresh()
+        if value.op is not None:
+            self._describe(value.op, form, unknown)
+        if value.elem.bits < 64:
+            unknown.facts += [form - low, -form + high]
+        return form
+
+    def _without_wrapping(self, op: Op) -> Polynomial | None:
+        if not op.is_pure or not all(map(_is_integer, op.operands)):
+            return None
+        forms = [self.form(operand) for operand in op.operands]
+        match op.name:
+            case "cast":
+                return forms[0]
+            case "add":
+                return forms[0] + forms[1]
+            case "sub":
+                return forms[0] - forms[1]
+            case "neg":
+                return -forms[0]
+            case "mul":
+                return forms[0] * forms[1]
+            case "shl" if forms[1].constant in range(op.value.elem.bits):
+                return forms[0] * (1 << (forms[1].constant or 0))
+        return None
+
+    def _describe(self, op: Op, form: Polynomial, unknown: _Unknown) -> None:
+        """Record what the op that made an unknown says about it."""
+        if op.name == "dim":
+            unknown.facts.append(form)
+        elif op.name in ("min", "max", "select"):
+            unknown.cases = tuple(map(self.form, op.operands[-2:]))
+            if op.name != "select":
+                sign = 1 if op.name == "max" else -1
+                unknown.facts += [(form - case) * sign for case in unknown.cases]
+        elif op.name == "and":
+            for mask in op.operands:
+                if self.at_most(0, mask):
+                    unknown.facts += [form, self.form(mask) - form]
+        elif op.name in ("div", "mod", "shr"):
+            a, b = map(self.form, op.operands)
+            if op.name == "shr":
+                if b.constant not in range(op.value.elem.bits):
+                    return
+                b = Polynomial.of(1 << (b.constant or 0))
+            if not (self.at_most(0, a) and self.at_most(1, b)):
+                return
+            rest = form if op.name == "mod" else a - b * form
+            unknown.facts += [form, rest, b - rest - 1, a - form]
+
+    def _prove(self, goal: Polynomial) -> bool:
+        """Whether `goal` is never negative."""
+        if (known := goal.constant) is not None:
+            return known >= 0
+        self._steps -= 1
+        if self._steps < 0:
+            return False
+        last = goal.last_unknown
+        factor, rest = goal.split(last)
+        unknown = self._unknowns[last]
+        if not unknown.facts and not unknown.cases:
+            return False
+        sign = 1 if self._prove(factor) else -1 if self._prove(-factor) else 0
+        for fact in unknown.facts:
+            weight, others = fact.split(last)
+            scale = (weight.constant or 0) * sign
+            if weight == factor:
+                weaker = rest - others
+            elif scale > 0:
+                weaker = rest * scale - factor * others * sign + (scale - 1)
+            else:
+                continue
+            if self._prove(weaker):
+                return True
+        cases = unknown.cases
+        return bool(cases) and all(self._prove(factor * c + rest) for c in cases)
+
+
+def _casts_unsigned_64(value: Value) -> bool:
+    op = value.op
+    return op is not None and op.name == "cast" and op.arg("a").elem.bits == 64
