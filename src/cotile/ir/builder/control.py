@@ -66,12 +66,15 @@ class ControlBuilder(BaseBuilder):
         iv_name: str = "",
         *,
         independent: bool = False,
+        reorder: bool = False,
     ) -> Iterator[Value]:
         """A counted loop. Enters as its counter."""
         bounds = self._alike([lower, upper, step])
         body = self.new_region(bounds[0].type)
         body.args[0].name = iv_name
-        self.emit("for", *bounds, regions=(body,), independent=independent)
+        self.emit(
+            "for", *bounds, regions=(body,), independent=independent, reorder=reorder
+        )
         with self.inside(body):
             yield body.args[0]
 

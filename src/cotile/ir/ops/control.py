@@ -90,9 +90,10 @@ declare(
     OpDef(
         "for",
         "Count from `start` up to, not including, `stop`. In an `independent` loop "
-        "no iteration touches memory that another one writes.",
+        "no iteration touches memory that another one writes; cells are not memory. "
+        "With `reorder`, floats that it sums into a cell may be added in any order.",
         "start:int stop:int step:int",
-        attrs={"independent": flag()},
+        attrs={"independent": flag(), "reorder": flag()},
         regions=("body",),
         rule=_for_rule,
     ),
