@@ -2,6 +2,7 @@
 
 from .builder import IRBuilder
 from .core import Const, KernelDef, Op, Param, Region, Value, as_int
+from .dead import remove_dead
 from .ops import ATOMICS, LEVELS, MATH_FUNCTIONS, SCOPES
 from .types import (
     BF8E5M2,
@@ -97,4 +98,5 @@ __all__ = [
     "VarType",
     "VectorType",
     "as_int",
+    "remove_dead",
 ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 MAX_RANK = 12
 
@@ -89,8 +89,28 @@ def scalar_type(name: str) -> ScalarType:
     return _BY_NAME[name]
 
 
-@dataclass(frozen=True, repr=False)
-class VectorType:
+_T = TypeVar("_T")
+_INSTANCES: dict[tuple[object, ...], Any] = {}
+
+
+class _Interning(type):
+    def __call__(cls: type[_T], *args: Any, **named: Any) -> _T:
+        known: _T | None = None if named else _INSTANCES.get((cls, *args))
+        if known is None:
+            made = type.__call__(cls, *args, **named)
+            known = _INSTANCES.setdefault((cls, *vars(made).values()), made)
+        return known
+
+
+class _Interned(metaclass=_Interning):
+    """A type with one object per value, so that passes hash and compare it cheaply."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), tuple(vars(self).values())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class VectorType(_Interned):
     """`count` lanes of `elem` in a register."""
 
     elem: ScalarType
@@ -100,8 +120,8 @@ class VectorType:
         return f"vec<{self.elem}, {self.count}>"
 
 
-@dataclass(frozen=True, repr=False)
-class PtrType:
+@dataclass(frozen=True, eq=False, repr=False)
+class PtrType(_Interned):
     """An address. `ptr_add` counts in units of `pointee`."""
 
     pointee: ScalarType
@@ -128,8 +148,8 @@ class TensorType:
         return f"tensor<{self.elem}, [{extents}], {self.space}>"
 
 
-@dataclass(frozen=True, repr=False)
-class VarType:
+@dataclass(frozen=True, eq=False, repr=False)
+class VarType(_Interned):
     """A mutable cell. Cells stand in for the loop-carried values of pure SSA."""
 
     content: Type
@@ -138,8 +158,8 @@ class VarType:
         return f"var<{self.content}>"
 
 
-@dataclass(frozen=True, repr=False)
-class HandleType:
+@dataclass(frozen=True, eq=False, repr=False)
+class HandleType(_Interned):
     """An opaque handle: an event array, a future or a device stream."""
 
     name: str

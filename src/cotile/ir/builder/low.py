@@ -75,6 +75,10 @@ class LowBuilder(ControlBuilder):
     def symbol(self, name: str, size: int = 0) -> Value:
         return self.compute("symbol", name=name, bytes=size)
 
+    def intrinsic(self, name: str, args: Sequence[Value], result: Type) -> Value:
+        """`llvm.<name>`, for an intrinsic that has no effects."""
+        return self.compute("intrinsic", args, type=result, name=name)
+
     def invoke(
         self, callee: str | Value, args: Sequence[Index], result: Type, fixed: int = 0
     ) -> Value:

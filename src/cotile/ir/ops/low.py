@@ -105,7 +105,7 @@ declare(
     ),
     OpDef(
         "gather",
-        "Read a lane at each of the element `offsets`; zero outside `mask`.",
+        "Read a lane at `ptr_add` of each of the `offsets`; zero outside `mask`.",
         "ptr:ptr offsets:vector mask:vector",
         "given",
         effect=Effect.READ,
@@ -113,7 +113,7 @@ declare(
     ),
     OpDef(
         "scatter",
-        "Write a lane at each of the element `offsets`, the lowest lane first.",
+        "Write a lane at `ptr_add` of each of the `offsets`, the lowest lane first.",
         "ptr:ptr offsets:vector value:vector mask:vector",
         rule=_mask_rule,
     ),
@@ -162,6 +162,15 @@ declare(
         "target:ptr? args:register*",
         "optional",
         {"name": AttrDef("str", ""), "fixed": AttrDef("int", 0)},
+    ),
+    OpDef(
+        "intrinsic",
+        "The LLVM intrinsic `llvm.<name>`, which must be one without effects. Its name "
+        "needs no type suffix.",
+        "args:register*",
+        "given",
+        {"name": AttrDef("str")},
+        effect=Effect.PURE,
     ),
     OpDef(
         "asm",

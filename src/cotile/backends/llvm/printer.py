@@ -1,0 +1,297 @@
+"""Low IR to LLVM text, one op at a time and with no choices of its own.
+
+Values are numbered in the order of their ops, after dead ops have been dropped, so the
+text depends on nothing but what the functions do. Intrinsics are called without a
+declaration or a type suffix, as LLVM 22 reads them.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Hashable, Sequence
+
+from ...ir.core import Const, KernelDef, Op, Region, Value
+from ...ir.dead import remove_dead
+from ...ir.types import Type, VarType
+from .spelling import (
+    DIALECTS,
+    EXTENSIONS,
+    Dialect,
+    quote,
+    spell_constant,
+    spell_symbol,
+    spell_type,
+)
+from .table import FIELDS, SELECTORS, TEMPLATES
+
+_FIELD = re.compile(r"\$([A-Za-z_]+)|[{}]")
+_SLOTS = ("r", "a", "b", "c", "d")
+
+
+def _specialise(op: Op, dialect: Dialect) -> str:
+    """The op's template as a format string, in which only the names are left open."""
+    key = " ".join([op.name, *(word(op) for word in SELECTORS.get(op.name, ()))])
+    if key not in TEMPLATES:
+        raise NotImplementedError(
+            f"{op.loc}: '{key}' has no LLVM form: lower and legalise first"
+        )
+    values = [op.result, *op.operands]
+
+    def fill(match: re.Match[str]) -> str:
+        name = match[1]
+        if name is None:
+            return match[0] * 2
+        if name in FIELDS:
+            return FIELDS[name](op, dialect)
+        slot = _SLOTS.index(name.lower())
+        value = values[slot]
+        if name.islower() or value is None:
+            return f"{{{slot}}}"
+        return spell_type(value.type, dialect)
+
+    return "  " + _FIELD.sub(fill, TEMPLATES[key]).replace("\n", "\n  ")
+
+
+class _Module:
+    """What the functions of one module share."""
+
+    def __init__(self, functions: Sequence[KernelDef], dialect: Dialect) -> None:
+        self.dialect = dialect
+        self.defined = {function.name for function in functions}
+        self.formats: dict[Hashable, str] = {}
+        self.constants: dict[str, str] = {}
+        self.variables: dict[str, int] = {}
+        self.externals: dict[str, str] = {}
+
+    def declare(self, name: str, result: str = "void", params: str = "") -> str:
+        """The symbol of a function, which its first use declares if it is external."""
+        symbol = spell_symbol(name)
+        if name not in self.defined and not name.startswith("llvm."):
+            self.externals.setdefault(name, f"declare {result} {symbol}({params})")
+        return symbol
+
+    def globals(self) -> list[str]:
+        lines = [
+            f"{symbol} = private unnamed_addr constant [{len(hex) // 2} x i8] "
+            f"c{quote(bytes.fromhex(hex))}, align 16"
+            for hex, symbol in self.constants.items()
+        ]
+        lines += [
+            f"{spell_symbol(name)} = internal global [{size} x i8] zeroinitializer, "
+            "align 64"
+            for name, size in self.variables.items()
+        ]
+        externals = self.externals.items()
+        return lines + [line for name, line in externals if name not in self.variables]
+
+
+class _Function:
+    """Prints one function. The op numbered `n` defines `%vn` and the labels `bn.*`."""
+
+    def __init__(self, module: _Module, function: KernelDef) -> None:
+        self.module = module
+        self.function = function
+        self.names = {p.value: f"%p{i}" for i, p in enumerate(function.params)}
+        self.count = 0
+        self.allocas: list[str] = []
+        self.lines: list[str] = []
+        self.loops: list[str] = []
+
+    def text(self) -> str:
+        function, result = self.function, self.function.result_type
+        self.region(function.body, "ret void" if result is None else "unreachable")
+        exported = function.attrs.get("exported")
+        linkage = self.module.dialect.entry if exported else "internal "
+        inlining = "" if exported else " alwaysinline"
+        if function.attrs.get("noinline"):
+            inlining = " noinline"
+        params = ", ".join(self.typed(param.value) for param in function.params)
+        head = (
+            f"define {linkage}{self.type(result)} {spell_symbol(function.name)}"
+            f"({params}) nounwind{inlining} {{"
+        )
+        return "\n".join([head, "entry:", *self.allocas, *self.lines, "}"])
+
+    def type(self, type: Type | None) -> str:
+        return "void" if type is None else spell_type(type, self.module.dialect)
+
+    def name(self, value: Value) -> str:
+        return spell_constant(value) if isinstance(value, Const) else self.names[value]
+
+    def typed(self, value: Value) -> str:
+        return f"{self.type(value.type)} {self.name(value)}"
+
+    def emit(self, *instructions: str) -> None:
+        self.lines += [f"  {instruction}" for instruction in instructions]
+
+    def block(self, label: str, region: Region, successor: str) -> None:
+        self.lines.append(f"{label}:")
+        self.region(region, f"br label %{successor}")
+
+    def region(self, region: Region, ending: str) -> None:
+        """Print the ops, and then `ending` unless the last one was a terminator."""
+        names, formats = self.names, self.module.formats
+        for op in region.ops:
+            result = f"%v{self.count}"
+            self.count += 1
+            key: list[Hashable] = [op.name, *op.attrs.values()]
+            if op.result is not None:
+                names[op.result] = result
+                key.append(op.result.type)
+            if op.name in _HANDLERS:
+                _HANDLERS[op.name](self, op, result)
+                continue
+            slots = [result]
+            for group in op.groups:
+                for value in group:
+                    key.append(value.type)
+                    constant = isinstance(value, Const)
+                    slots.append(self.name(value) if constant else names[value])
+            if (text := formats.get(frozen := tuple(key))) is None:
+                text = formats[frozen] = _specialise(op, self.module.dialect)
+            self.lines.append(text.format(*slots))
+        if not region.ops or not region.ops[-1].definition.terminator:
+            self.emit(ending)
+
+    def alloca(self, name: str, type: str, alignment: str = "") -> None:
+        space = self.module.dialect.stack
+        self.allocas.append(
+            f"  {name} = alloca {type}{alignment}{space and ','}{space}"
+        )
+
+    def _op_var(self, op: Op, result: str) -> None:
+        assert isinstance(op.value.type, VarType)
+        self.alloca(result, self.type(op.value.type.content))
+
+    def _op_stack(self, op: Op, result: str) -> None:
+        space = self.module.dialect.stack
+        memory = f"{result}.m" if space else result
+        self.alloca(memory, f"[{op.number('bytes')} x i8]", ", align 64")
+        if space:
+            self.emit(f"{result} = addrspacecast ptr{space} {memory} to ptr")
+
+    def _op_if(self, op: Op, result: str) -> None:
+        label = f"b{result[2:]}"
+        cond = self.typed(op.arg("cond"))
+        self.emit(f"br {cond}, label %{label}.then, label %{label}.else")
+        self.block(f"{label}.then", op.regions[0], f"{label}.end")
+        self.block(f"{label}.else", op.regions[1], f"{label}.end")
+        self.lines.append(f"{label}.end:")
+
+    def _op_for(self, op: Op, result: str) -> None:
+        label, counter = f"b{result[2:]}", op.body.args[0]
+        start, stop, step = map(self.name, op.operands)
+        type = self.type(counter.type)
+        less, exact = ("slt", "nsw") if counter.elem.kind == "int" else ("ult", "nuw")
+        self.names[counter] = result
+        self.emit(
+            f"{result}.any = icmp {less} {type} {start}, {stop}",
+            f"br i1 {result}.any, label %{label}.start, label %{label}.end",
+        )
+        self.lines.append(f"{label}.start:")
+        self.emit(f"br label %{label}.body")
+        self.lines.append(f"{label}.body:")
+        self.emit(
+            f"{result} = phi {type} [ {start}, %{label}.start ], "
+            f"[ {result}.next, %{label}.next ]"
+        )
+        self.iteration(label, op.body)
+        self.emit(
+            f"{result}.next = add {exact} {type} {result}, {step}",
+            f"{result}.more = icmp {less} {type} {result}.next, {stop}",
+            f"br i1 {result}.more, label %{label}.body, label %{label}.end",
+        )
+        self.lines.append(f"{label}.end:")
+
+    def _op_loop(self, op: Op, result: str) -> None:
+        label = f"b{result[2:]}"
+        self.emit(f"br label %{label}.body")
+        self.lines.append(f"{label}.body:")
+        self.iteration(label, op.body)
+        self.emit(f"br label %{label}.body")
+        self.lines.append(f"{label}.end:")
+
+    def iteration(self, label: str, body: Region) -> None:
+        self.loops.append(label)
+        self.region(body, f"br label %{label}.next")
+        self.loops.pop()
+        self.lines.append(f"{label}.next:")
+
+    def _op_break(self, op: Op, result: str) -> None:
+        self.emit(f"br label %{self.loops[-1 - op.number('depth')]}.end")
+
+    def _op_continue(self, op: Op, result: str) -> None:
+        self.emit(f"br label %{self.loops[-1 - op.number('depth')]}.next")
+
+    def _op_return(self, op: Op, result: str) -> None:
+        value = op.optional("value")
+        self.emit("ret void" if value is None else f"ret {self.typed(value)}")
+
+    def _op_data(self, op: Op, result: str) -> None:
+        constants = self.module.constants
+        fresh = f"@.data{len(constants)}"
+        self.names[op.value] = constants.setdefault(op.text("hex"), fresh)
+
+    def _op_symbol(self, op: Op, result: str) -> None:
+        name, size, variables = (
+            op.text("name"),
+            op.number("bytes"),
+            self.module.variables,
+        )
+        if size:
+            variables[name] = max(size, variables.get(name, 0))
+        self.names[op.value] = self.module.declare(name)
+
+    def _op_invoke(self, op: Op, result: str) -> None:
+        args, fixed = op.args("args"), op.number("fixed")
+        types = [self.type(arg.type) for arg in args]
+        params = ", ".join([*types[:fixed], "..."] if fixed else types)
+        returns = self.returns(op)
+        if (target := op.optional("target")) is None:
+            callee = self.module.declare(op.text("name"), returns, params)
+        else:
+            callee = self.name(target)
+        arguments = ", ".join(
+            f"{type}{EXTENSIONS.get(str(arg.type), '')} {self.name(arg)}"
+            for type, arg in zip(types, args, strict=True)
+        )
+        self.call(op, result, f"{returns} ({params}) {callee}({arguments})")
+
+    def _op_intrinsic(self, op: Op, result: str) -> None:
+        callee = spell_symbol(f"llvm.{op.text('name')}")
+        self.call(op, result, f"{self.returns(op)} {callee}({self.arguments(op)})")
+
+    def _op_asm(self, op: Op, result: str) -> None:
+        text, constraints = (
+            quote(op.text(a).encode()) for a in ("text", "constraints")
+        )
+        code = f"asm sideeffect {text}, {constraints}"
+        self.call(op, result, f"{self.returns(op)} {code}({self.arguments(op)})")
+
+    def returns(self, op: Op) -> str:
+        return self.type(None if op.result is None else op.result.type)
+
+    def arguments(self, op: Op) -> str:
+        return ", ".join(map(self.typed, op.args("args")))
+
+    def call(self, op: Op, result: str, text: str) -> None:
+        self.emit(f"call {text}" if op.result is None else f"{result} = call {text}")
+
+
+_HANDLERS: dict[str, Callable[[_Function, Op, str], None]] = {
+    name.removeprefix("_op_"): method
+    for name, method in vars(_Function).items()
+    if name.startswith("_op_")
+}
+
+
+def print_module(functions: Sequence[KernelDef], triple: str) -> str:
+    """The LLVM text of legalised low functions.
+
+    A function is visible outside the module if its attribute `exported` is set. The
+    others are inlined into their callers unless they are `noinline`.
+    """
+    module = _Module(functions, DIALECTS[triple.partition("-")[0]])
+    bodies = [_Function(module, remove_dead(function)).text() for function in functions]
+    head = "\n".join([f'target triple = "{triple}"', *module.globals()])
+    return "\n\n".join([head, *bodies]) + "\n"

@@ -1,0 +1,100 @@
+"""How types, constants and names are written in LLVM text."""
+
+from __future__ import annotations
+
+import re
+import struct
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ...ir.core import Const, Number
+from ...ir.types import PtrType, ScalarType, Type, VarType, VectorType
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What differs between the machines that LLVM text is written for.
+
+    A space that `pointers` does not list uses generic pointers. `stack` is the address
+    space of an `alloca`, and `entry` the calling convention of an exported function.
+    """
+
+    pointers: Mapping[str, str] = field(default_factory=dict)
+    stack: str = ""
+    entry: str = ""
+
+
+_SHARED = {"shared": "ptr addrspace(3)"}
+
+# By the first word of a triple.
+DIALECTS = {
+    "x86_64": Dialect(),
+    "aarch64": Dialect(),
+    "nvptx64": Dialect(_SHARED, entry="ptx_kernel "),
+    "amdgcn": Dialect(_SHARED, stack=" addrspace(5)", entry="amdgpu_kernel "),
+}
+
+SCALARS = {
+    "i1": "i1",
+    **{f"{sign}{bits}": f"i{bits}" for sign in "iu" for bits in (8, 16, 32, 64)},
+    "f16": "half",
+    "bf16": "bfloat",
+    "f32": "float",
+    "f64": "double",
+}
+
+# The C convention has the caller widen these.
+EXTENSIONS = {
+    **dict.fromkeys(("i1", "u8", "u16"), " zeroext"),
+    **dict.fromkeys(("i8", "i16"), " signext"),
+}
+
+_QUIET_NAN = "0x7FF8000000000000"
+_PLAIN_NAME = re.compile(r"[A-Za-z_.][A-Za-z0-9_.]*")
+_BYTES = [
+    chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\' else f"\\{byte:02X}"
+    for byte in range(256)
+]
+
+
+def spell_type(type: Type, dialect: Dialect) -> str:
+    if isinstance(type, VectorType):
+        return f"<{type.count} x {spell_type(type.elem, dialect)}>"
+    if isinstance(type, PtrType):
+        return dialect.pointers.get(type.space, "ptr")
+    if isinstance(type, VarType):
+        return f"ptr{dialect.stack}"
+    if str(type) not in SCALARS:
+        raise NotImplementedError(f"{type} has no LLVM form: lower and legalise first")
+    return SCALARS[str(type)]
+
+
+def _spell_number(number: Number, type: ScalarType) -> str:
+    if type.kind == "bool":
+        return "true" if number else "false"
+    if not type.is_float:
+        return str(int(number))
+    if number != number:
+        return _QUIET_NAN
+    return f"0x{struct.pack('>d', number).hex().upper()}"
+
+
+def spell_constant(constant: Const) -> str:
+    """A literal without its type. A float of any width is written as f64 bits."""
+    if isinstance(constant.type, PtrType):
+        return "null"
+    elem = constant.elem
+    if not isinstance(constant.value, tuple):
+        return _spell_number(constant.value, elem)
+    lanes = [_spell_number(lane, elem) for lane in constant.value]
+    if len(set(lanes)) == 1:
+        return f"splat ({SCALARS[elem.name]} {lanes[0]})"
+    return f"<{', '.join(f'{SCALARS[elem.name]} {lane}' for lane in lanes)}>"
+
+
+def quote(content: bytes) -> str:
+    return '"' + "".join([_BYTES[byte] for byte in content]) + '"'
+
+
+def spell_symbol(name: str) -> str:
+    return f"@{name if _PLAIN_NAME.fullmatch(name) else quote(name.encode())}"
