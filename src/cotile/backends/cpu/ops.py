@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...ir.declare import Effect, OpDef, declare
+from ...ir.declare import Effect, OpDef, declare, flag
 from ...ir.ops.control import index_space_rule
 from ...ir.types import PTR
 
@@ -28,5 +28,14 @@ declare(
         "extents:index*",
         regions=("body",),
         rule=index_space_rule,
+    ),
+    OpDef(
+        "cpu.mma",
+        "A `zeroed` `mma` starts from zeros, whatever `acc` holds. Given `out`, the "
+        "result is copied there, and what `acc` holds afterwards is unspecified.",
+        "acc:tensor a:tensor b:tensor meta:tensor? out:tensor?",
+        attrs={"zeroed": flag(), "tf32": flag()},
+        reads=("acc", "a", "b", "meta"),
+        writes=("acc", "out"),
     ),
 )

@@ -1,0 +1,29 @@
+"""`mma` on a CPU: packed panels under a register-blocked microkernel."""
+
+from ....ir import KernelDef, remove_dead
+from .absorption import absorb_moves
+from .driver import Operands, emit_mma
+from .forwarding import forward_copies
+from .fusion import fuse_depth_loops
+from .reuse import NO_REUSE, Reuse, plan_reuse
+from .shapes import choose_shape, compute_type
+
+__all__ = [
+    "NO_REUSE",
+    "Operands",
+    "Reuse",
+    "choose_shape",
+    "compute_type",
+    "emit_mma",
+    "plan_reuse",
+    "prepare_products",
+]
+
+
+def prepare_products(kernel: KernelDef) -> KernelDef:
+    """Make each `mma` of a sequential kernel a `cpu.mma` that does all it can."""
+    if not any(op.name == "mma" for op in kernel.body.walk()):
+        return kernel
+    # A loop fuses once its copies are gone, and a fill or a store is next to an `mma`
+    # once the loop is.
+    return remove_dead(absorb_moves(fuse_depth_loops(forward_copies(kernel))))

@@ -1,0 +1,232 @@
+"""The loops of one `mma`: cache blocks of B, and bands of rows of A under each."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from ....ir import F32, I64, PTR, TF32, PtrType, Value, as_int
+from ...addressing import Box, Tile
+from ..tiles.context import Context
+from ..tiles.moves import casts_between, emit_copy, emit_snapshot
+from ..tiles.routines import Casts
+from .microkernel import OFFSET, Product, Rows, upcoming_step
+from .packing import emit_offsets, emit_pack
+from .reuse import Memo
+from .shapes import choose_blocking, choose_shape, compute_type
+
+# Where A must be converted or gathered, this many strips of it are staged at a time.
+_BAND_STRIPS = 16
+
+
+@dataclass(frozen=True)
+class Operands:
+    """Those of a `cpu.mma`. If `padded`, rows of `acc` have room for whole panels."""
+
+    acc: Tile
+    a: Tile
+    b: Tile
+    meta: Tile | None
+    out: Tile | None
+    zeroed: bool
+    tf32: bool
+    padded: bool
+
+
+def emit_mma(ctx: Context, operands: Operands, memo: Memo | None) -> None:
+    _Driver(ctx, operands, memo if isinstance(operands.b, Box) else None).emit()
+
+
+class _Driver:
+    def __init__(self, ctx: Context, operands: Operands, memo: Memo | None) -> None:
+        self.ctx, self.operands, self.memo = ctx, operands, memo
+        self.elem = compute_type(operands.acc.elem)
+        columns, depth = as_int(operands.acc.extents[1]), as_int(operands.b.extents[0])
+        self.shape = choose_shape(ctx.cpu, self.elem, columns)
+        self.blocking = choose_blocking(ctx.cpu, self.shape, columns, depth)
+        self.a, self.b = self._boxed("a", operands.a), self._boxed("b", operands.b)
+        self.meta = self._boxed("meta", operands.meta) if operands.meta else None
+        # The columns of K that one column of A stands for.
+        self.density = 1 if self.meta is None else 2
+        self.acc = self._accumulator()
+        self.out = self._direct_output()
+        # What no output takes is not computed.
+        needed = self.acc.extents if self.out is None else self.out.high
+        self.rows, self.columns = (ctx.views.most(n, 0) for n in needed)
+
+    def _boxed(self, name: str, tile: Tile) -> Box:
+        if isinstance(tile, Box):
+            return tile
+        return emit_snapshot(self.ctx, ("gathered", name), tile, tile.extents)
+
+    def _via(self, box: Box) -> Casts:
+        return (TF32,) if self.operands.tf32 and box.elem is F32 else ()
+
+    def _accumulator(self) -> Box:
+        """`acc` where the microkernel can work on it in place, or else a copy."""
+        ctx, acc, width = self.ctx, self.operands.acc, self.shape.width
+        rows, columns = acc.extents
+        if isinstance(acc, Box) and acc.stored is self.elem:
+            fits = self.operands.padded or as_int(columns % width) == 0
+            unit = as_int(acc.strides[1]) == 1
+            if fits and unit and as_int(ctx.views.is_whole(acc)):
+                return acc
+        stride = ctx.b.cdiv(columns, width) * width
+        data = ctx.scratch("accumulator", self.elem, rows, stride)
+        copy = ctx.views.buffer(acc.elem, data, acc.extents, (stride, 1))
+        if not self.operands.zeroed:
+            emit_copy(ctx, _unrounded(copy), _unrounded(acc))
+        return copy
+
+    def _direct_output(self) -> Box | None:
+        """`out`, if it is a corner of the result that starts at element 0."""
+        out, bounds = self.operands.out, self.ctx.bounds
+        if not isinstance(out, Box) or not all(as_int(low) == 0 for low in out.low):
+            return None
+        if not all(map(bounds.at_most, out.extents, self.acc.extents)):
+            return None
+        return self.ctx.views.ordered(out)
+
+    def _direct_panels(self) -> Value:
+        """How many panels the microkernel can store straight into `out`."""
+        b, out = self.ctx.b, self.out
+        if out is None or {out.stored, out.elem, self.acc.elem} != {self.elem}:
+            return b.index(0)
+        unit = b.cmp_eq(out.strides[1], 1)
+        return b.select(unit, self.columns // self.shape.width, 0)
+
+    def emit(self) -> None:
+        ctx, b, views = self.ctx, self.ctx.b, self.ctx.views
+        # Beyond the last element of both operands, every product is zero.
+        last = views.most(self.a.high[1] * self.density, self.b.high[0])
+        total = views.most(last, 0)
+        if self.meta is not None:
+            total = b.cdiv(total, 4) * 4
+        # Blocks of equal depth, so that the last is no sliver.
+        blocks = b.index(1)
+        if not ctx.bounds.at_most(total, self.blocking.depth):
+            blocks = views.most(b.cdiv(total, self.blocking.depth), 1)
+        depth = b.cdiv(total, blocks * 4) * 4
+        direct = self._direct_panels()
+        with (
+            ctx.loop(0, self.columns, self.blocking.columns) as column,
+            ctx.loop(0, blocks) as block,
+        ):
+            start = block * depth
+            extents = (
+                views.most(views.least(depth, total - start), 0),
+                views.least(self.blocking.columns, self.columns - column),
+            )
+            final = b.cmp_eq(block, blocks - 1)
+            self._emit_block(
+                views.crop(self.b, (start, column), extents),
+                start,
+                column,
+                block > 0 if self.operands.zeroed else b.index(1),
+                b.select(final, direct - column // self.shape.width, 0),
+            )
+        self._emit_result(direct * self.shape.width)
+
+    def _emit_result(self, stored_columns: Value) -> None:
+        ctx, acc, out = self.ctx, self.acc, self.operands.out
+        if self.out is not None:
+            at, rest = (0, stored_columns), (self.rows, self.columns - stored_columns)
+            to, source = (ctx.views.crop(box, at, rest) for box in (self.out, acc))
+            ctx.branch(rest[1] > 0, lambda: emit_copy(ctx, to, source))
+        elif out is not None:
+            emit_copy(ctx, out, acc)
+        elif acc is not self.operands.acc:
+            emit_copy(ctx, _unrounded(self.operands.acc), _unrounded(acc))
+
+    def _packed(self, block: Box) -> tuple[Value, Value]:
+        """The panels of a block of B, and those that will probably be needed next."""
+        ctx = self.ctx
+        size = self.blocking.depth * self.blocking.columns
+
+        def pack(packed: Value) -> None:
+            emit_pack(ctx, self.shape, packed, block, self._via(block))
+
+        if self.memo is None:
+            packed = ctx.scratch("panels", self.elem, size)
+            pack(packed)
+            return packed, packed
+        high = ctx.b.select(block.inside, block.high[0], 0), block.high[1]
+        address = ctx.b.bitcast(block.ptr, I64)
+        tag = address, *block.extents, *block.strides, *block.low, *high
+        return self.memo.emit_lookup(ctx, self.elem, size, tag, pack)
+
+    def _emit_block(
+        self,
+        block: Box,
+        start: Value,
+        column: Value,
+        accumulate: Value,
+        out_panels: Value,
+    ) -> None:
+        ctx, b, views, shape = self.ctx, self.ctx.b, self.ctx.views, self.shape
+        packed, upcoming = self._packed(block)
+        depth = block.extents[0] // self.density
+        a = views.crop(self.a, (0, start // self.density), (self.rows, depth))
+        in_place = views.all_of(views.is_whole(a), b.cmp_eq(a.strides[1], 1))
+        if self.meta or casts_between(a, *self._via(a), self.elem) != (self.elem,):
+            in_place &= False
+        staged = _BAND_STRIPS * shape.rows
+        band = b.select(in_place, b.max(self.rows, 1), staged)
+        with ctx.loop(0, self.rows, band) as row:
+            rows = b.min(band, self.rows - row)
+            part = views.crop(a, (row, 0), (rows, depth))
+            left, stride = self._left(part, in_place)
+            acc, out = (
+                b.ptr_add(box.ptr, row * box.strides[0] + column)
+                for box in (self.acc, self.out or self.acc)
+            )
+            product = Product(
+                left,
+                self._offsets(row, start, part, stride),
+                stride,
+                packed,
+                block.extents[0] * shape.width,
+                b.cdiv(block.extents[1], shape.width),
+                depth,
+                acc,
+                self.acc.strides[0],
+                b.index(accumulate),
+                b.bitcast(out, acc.type),
+                (self.out or self.acc).strides[0],
+                out_panels,
+                b.bitcast(upcoming, PTR),
+                upcoming_step(ctx, shape, rows),
+            )
+            ctx.call(Rows(shape, self.meta is not None), rows, *product)
+
+    def _left(self, part: Box, in_place: Value) -> tuple[Value, Value]:
+        """Where the microkernel finds a band of A, and its row stride there."""
+        ctx, b = self.ctx, self.ctx.b
+        ptr = b.var(b.bitcast(part.ptr, PtrType(self.elem)))
+        # One more cache line keeps the rows of a strip in different cache sets.
+        stride = self.blocking.depth + 16
+
+        def stage() -> None:
+            data = ctx.scratch(
+                "band", self.elem, _BAND_STRIPS * self.shape.rows, stride
+            )
+            to = ctx.views.buffer(self.elem, data, part.extents, (stride, 1))
+            emit_copy(ctx, to, part, self._via(part))
+            b.set(ptr, data)
+
+        ctx.branch(~in_place, stage)
+        return b.get(ptr), b.select(in_place, part.strides[0], stride)
+
+    def _offsets(self, row: Value, start: Value, part: Box, stride: Value) -> Value:
+        ctx = self.ctx
+        if self.meta is None:
+            return ctx.b.const(0, PtrType(OFFSET))
+        data = ctx.scratch("offsets", OFFSET, _BAND_STRIPS * self.shape.rows, stride)
+        to = ctx.views.buffer(OFFSET, data, part.extents, (stride, 1))
+        meta = ctx.views.crop(self.meta, (row, 0), self.meta.extents)
+        emit_offsets(ctx, self.shape, to, meta, start // self.density)
+        return data
+
+
+def _unrounded(tile: Tile) -> Tile:
+    """An accumulator with all the digits that its storage holds."""
+    return replace(tile, elem=tile.stored) if isinstance(tile, Box) else tile
