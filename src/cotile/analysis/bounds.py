@@ -45,6 +45,7 @@ class Bounds:
         self._forms: dict[Value, Polynomial] = {}
         self._unknowns: list[_Unknown] = []
         self._assumed: list[_Unknown] = []
+        self._verdicts: dict[Polynomial, bool] = {}
         self._steps = 0
 
     @contextmanager
@@ -56,6 +57,7 @@ class Bounds:
         finally:
             while len(self._assumed) > assumed:
                 self._assumed.pop().facts.pop()
+                self._verdicts.clear()
             # A form may rest on an assumption, such as a positive dividend.
             while len(self._forms) > forms:
                 self._forms.popitem()
@@ -92,6 +94,7 @@ class Bounds:
                 if unknown.facts or unknown.cases:
                     unknown.facts.append(fact)
                     self._assumed.append(unknown)
+                    self._verdicts.clear()
 
     def holds(self, cond: Value, truth: bool = True) -> bool:
         """Whether an i1 provably has this value."""
@@ -228,9 +231,16 @@ class Bounds:
         """Whether `goal` is never negative."""
         if (known := goal.constant) is not None:
             return known >= 0
-        self._steps -= 1
-        if self._steps < 0:
-            return False
+        verdict = self._verdicts.get(goal)
+        if verdict is None:
+            self._steps -= 1
+            verdict = self._steps >= 0 and self._eliminate(goal)
+            if verdict or self._steps >= 0:
+                self._verdicts[goal] = verdict
+        return verdict
+
+    def _eliminate(self, goal: Polynomial) -> bool:
+        """Prove `goal` from one without its last unknown."""
         last = goal.last_unknown
         factor, rest = goal.split(last)
         unknown = self._unknowns[last]
@@ -243,7 +253,7 @@ class Bounds:
             if weight == factor:
                 weaker = rest - others
             elif scale > 0:
-                weaker = rest * scale - factor * others * sign + (scale - 1)
+                weaker = rest * scale + factor * (others * -sign) + (scale - 1)
             else:
                 continue
             if self._prove(weaker):

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-
 Monomial = tuple[int, ...]
 
 
 class Polynomial:
     """An immutable sum of monomials, each a sorted tuple of unknowns."""
 
-    __slots__ = ("terms",)
+    __slots__ = ("constant", "terms")
 
-    def __init__(self, terms: Mapping[Monomial, int]) -> None:
-        self.terms = {monomial: n for monomial, n in terms.items() if n}
+    def __init__(self, terms: dict[Monomial, int]) -> None:
+        if 0 in terms.values():
+            terms = {monomial: n for monomial, n in terms.items() if n}
+        self.terms = terms
+        # The value, if no unknown is left.
+        self.constant = None if any(terms) else terms.get((), 0)
 
     @staticmethod
     def of(value: Polynomial | int) -> Polynomial:
@@ -22,18 +24,6 @@ class Polynomial:
     @staticmethod
     def unknown(number: int) -> Polynomial:
         return Polynomial({(number,): 1})
-
-    @staticmethod
-    def _collect(terms: Iterable[tuple[Monomial, int]]) -> Polynomial:
-        total: dict[Monomial, int] = {}
-        for monomial, n in terms:
-            total[monomial] = total.get(monomial, 0) + n
-        return Polynomial(total)
-
-    @property
-    def constant(self) -> int | None:
-        """The value, if no unknown is left."""
-        return None if any(self.terms) else self.terms.get((), 0)
 
     @property
     def last_unknown(self) -> int:
@@ -51,21 +41,35 @@ class Polynomial:
                 rest[monomial] = n
         return Polynomial(factor), Polynomial(rest)
 
-    def __add__(self, other: Polynomial | int) -> Polynomial:
-        return self._collect([*self.terms.items(), *self.of(other).terms.items()])
+    def _plus(self, other: Polynomial | int, sign: int) -> Polynomial:
+        total = dict(self.terms)
+        for monomial, n in self.of(other).terms.items():
+            total[monomial] = total.get(monomial, 0) + sign * n
+        return Polynomial(total)
 
-    def __neg__(self) -> Polynomial:
-        return Polynomial({monomial: -n for monomial, n in self.terms.items()})
+    def __add__(self, other: Polynomial | int) -> Polynomial:
+        return self._plus(other, 1) if other else self
 
     def __sub__(self, other: Polynomial | int) -> Polynomial:
-        return self + -other
+        return self._plus(other, -1) if other else self
+
+    def __neg__(self) -> Polynomial:
+        return self * -1
 
     def __mul__(self, other: Polynomial | int) -> Polynomial:
-        return self._collect(
-            (tuple(sorted(left + right)), m * n)
-            for left, m in self.terms.items()
-            for right, n in self.of(other).terms.items()
-        )
+        if isinstance(other, int):
+            if other == 1:
+                return self
+            return Polynomial({key: n * other for key, n in self.terms.items()})
+        for constant, rest in ((other.constant, self), (self.constant, other)):
+            if constant is not None:
+                return rest * constant
+        total: dict[Monomial, int] = {}
+        for left, m in self.terms.items():
+            for right, n in other.terms.items():
+                monomial = tuple(sorted(left + right))
+                total[monomial] = total.get(monomial, 0) + m * n
+        return Polynomial(total)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Polynomial) and self.terms == other.terms
