@@ -113,8 +113,32 @@ def _extreme(pick: np.ufunc, negative_zero: np.ufunc) -> Callable[..., Array]:
     return function
 
 
-def _fma(a: Array, b: Array, c: Array) -> Array:
-    return np.asarray(a.astype(np.longdouble) * b + c).astype(a.dtype)
+def _odd_fma(a: Array, b: Array, c: Array) -> Array:
+    """`a * b + c` in f64, rounded to odd, for operands that f32 holds."""
+    product = a.astype(np.float64) * b
+    total = np.asarray(product + c)
+    from_c = total - product
+    error = (product - (total - from_c)) + (c - from_c)
+    even = total.view(np.int64) % 2 == 0
+    toward_exact = np.nextafter(total, np.copysign(np.inf, error))
+    return np.where(even & (np.abs(error) > 0), toward_exact, total)
+
+
+def _exact_fma(a: float, b: float, c: float) -> float:
+    if not (math.isfinite(a) and math.isfinite(b)) or a == 0 or b == 0:
+        return a * b + c
+    if not math.isfinite(c):
+        return c
+    from fractions import Fraction
+
+    exact = Fraction(a) * Fraction(b) + Fraction(c)
+    try:
+        return float(exact)
+    except OverflowError:
+        return math.inf if exact > 0 else -math.inf
+
+
+_f64_fma = np.vectorize(_exact_fma, otypes=[np.float64])
 
 
 def _round_away(x: Array) -> Array:
@@ -146,7 +170,7 @@ _OPERATORS: Mapping[str, Callable[..., Array]] = {
     "neg": np.negative,
     "abs": np.abs,
     "not": np.invert,
-    "fma": _fma,
+    "fma": _odd_fma,
     "lt": np.less,
     "le": np.less_equal,
     "gt": np.greater,
@@ -182,6 +206,8 @@ def evaluate(name: str, type: ScalarType, *operands: Array) -> Array:
         wide = [_widen(np.asarray(operand), type) for operand in operands]
         if name in ("shl", "shr"):
             wide[1] = np.asarray(wide[1] % type.bits)
+        if name == "fma" and type is F64:
+            return np.asarray(_f64_fma(*wide))
         if name in _OPERATORS:
             result = np.asarray(_OPERATORS[name](*wide))
         else:

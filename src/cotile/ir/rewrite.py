@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from .builder import IRBuilder
 from .core import Const, KernelDef, Op, Region, Value
+from .types import Type
 
 
 class Rewriter:
@@ -32,6 +33,10 @@ class Rewriter:
         """What stands for `old` in the new kernel."""
         return self.b.adopt(old) if isinstance(old, Const) else self.values[old]
 
+    def type(self, old: Type) -> Type:
+        """What stands for a type that an op states, or that a region's argument has."""
+        return old
+
     def mapped(self, olds: Sequence[Value]) -> list[Value]:
         return [self.value(old) for old in olds]
 
@@ -47,7 +52,7 @@ class Rewriter:
         """Emit `op` again, with mapped operands and rewritten regions."""
         b = self.b
         groups = [self.mapped(group) for group in op.groups]
-        type = None if op.result is None else op.result.type
+        type = None if op.result is None else self.type(op.result.type)
         if op.is_pure:
             self.values[op.value] = b.compute(op.name, *groups, type=type, **op.attrs)
             return
@@ -62,7 +67,7 @@ class Rewriter:
 
     def new_region(self, old: Region) -> Region:
         """An empty region whose arguments stand for those of `old`."""
-        region = self.b.new_region(*(arg.type for arg in old.args))
+        region = self.b.new_region(*(self.type(arg.type) for arg in old.args))
         for before, after in zip(old.args, region.args, strict=True):
             after.name = before.name
             self.values[before] = after

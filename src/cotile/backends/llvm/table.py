@@ -4,8 +4,9 @@ An op's key is its name followed by the words that its `SELECTORS` give. In a te
 `$a` to `$d` are the operands in order and `$r` is the result; in capitals they are
 the types. `$r.x` is a temporary. The other fields are those of `FIELDS`.
 
-Ops mean here what they mean to LLVM: dividing by zero and shifting by the width or
-more are undefined, and offsets are signed. `numerics.legalise` bridges the difference.
+Ops mean here what they mean to LLVM: dividing by zero, shifting by the width or more
+and converting a float that is out of range are undefined, and offsets are signed.
+`numerics.legalise` bridges the difference.
 """
 
 from __future__ import annotations
@@ -184,12 +185,13 @@ for _name in ("int", "uint"):
     _rows(f"cast {_name}", _CONVERT, narrower="trunc", same="bitcast")
     _rows(f"cast {_name}", "$r = # $A $a, zeroinitializer", bool="icmp ne")
 _rows("cast float", _CONVERT, wider="fpext", narrower="fptrunc")
-_rows("cast float", _CALL_1, int="fptosi.sat", uint="fptoui.sat")
+_rows("cast float", _CONVERT, int="fptosi", uint="fptoui")
 _rows("cast float", "$r = # $A $a, zeroinitializer", bool="fcmp une")
 _rows("bitcast bits", _CONVERT, bits="bitcast", ptr="inttoptr")
 _rows("bitcast ptr", _CONVERT, bits="ptrtoint", ptr="$pointer_cast")
 
-_rows("math", _CALL_1, **{fn: fn for fn in ("sqrt", "floor", "ceil", "trunc", "rint")})
+for _name in ("sqrt", "floor", "ceil", "trunc", "round", "rint"):
+    _rows("math", _CALL_1, **{_name: _name})
 _rows("math", _CALL_2, copysign="copysign")
 
 _FOLD = _CALL_1.replace("#", "vector.reduce.#")

@@ -1,0 +1,94 @@
+"""What a machine's arithmetic offers, and the idioms that the routines share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...ir import F32, F64, I32, I64, IRBuilder, ScalarType, Value, VectorType
+from ...ir.builder import Operand
+from ...ir.types import with_element
+
+_INTEGER_TWIN = {F32: I32, F64: I64}
+
+
+@dataclass(frozen=True)
+class Machine:
+    """The instructions that decide how an op is best written.
+
+    `fma` is a fused multiply-add and `f16` converts between f16 and f32. With
+    `extremes`, float min and max propagate NaN. With `saturation`, a vector of floats
+    converts to integers as `cast` does.
+    """
+
+    fma: bool
+    f16: bool
+    extremes: bool
+    saturation: bool
+
+
+class Emitter:
+    """Emits for one machine. Every method takes scalars and vectors alike."""
+
+    def __init__(self, b: IRBuilder, machine: Machine) -> None:
+        self.b = b
+        self.machine = machine
+
+    def like(self, x: Value, number: float) -> Value:
+        """A constant of the type of `x`."""
+        return self.b.const(number, x.type)
+
+    def view(self, x: Value, elem: ScalarType) -> Value:
+        """The bits of each lane, read as `elem`."""
+        return self.b.bitcast(x, with_element(x.type, elem))
+
+    def bits(self, x: Value) -> Value:
+        """The bits of an f32 or f64, as a signed integer."""
+        return self.view(x, _INTEGER_TWIN[x.elem])
+
+    def abs(self, x: Value) -> Value:
+        return self.b.arith("abs", x)
+
+    def is_nan(self, x: Value) -> Value:
+        return self.b.cmp_ne(x, x)
+
+    def copysign(self, magnitude: Operand, sign: Value) -> Value:
+        return self.b.math("copysign", magnitude, sign)
+
+    def at_most(self, x: Value, limit: Operand) -> Value:
+        """`x`, or `limit` where that is less. A NaN stays."""
+        return self.b.select(x > limit, limit, x)
+
+    def at_least(self, x: Value, limit: Operand) -> Value:
+        """`x`, or `limit` where that is greater. A NaN stays."""
+        return self.b.select(x < limit, limit, x)
+
+    def clamp(self, x: Value, low: float, high: float) -> Value:
+        return self.at_most(self.at_least(x, low), high)
+
+    def mad(self, a: Value, b: Operand, c: Operand) -> Value:
+        """`a * b + c`, fused if that is free."""
+        return self.b.fma(a, b, c) if self.machine.fma else a * b + c
+
+    def polynomial(self, x: Value, coefficients: Sequence[float]) -> Value:
+        """Horner's rule. The lowest power comes first."""
+        total = self.like(x, coefficients[-1])
+        for coefficient in reversed(coefficients[:-1]):
+            total = self.mad(total, x, coefficient)
+        return total
+
+    def any(self, mask: Value) -> Value:
+        if isinstance(mask.type, VectorType):
+            return self.b.fold_lanes("or", mask)
+        return mask
+
+    def call_per_lane(self, function: str, *args: Value) -> Value:
+        """Call a C function whose operands and result are scalars of one type."""
+        b, type = self.b, args[0].type
+        if not isinstance(type, VectorType):
+            return b.invoke(function, args, type)
+        result = b.const(0, type)
+        for lane in range(type.count):
+            scalars = [b.vec_extract(arg, lane) for arg in args]
+            result = b.vec_insert(result, b.invoke(function, scalars, type.elem), lane)
+        return result
