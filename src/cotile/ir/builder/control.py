@@ -13,7 +13,8 @@ Message = Sequence[str | Value]
 Branch = AbstractContextManager[Region]
 
 
-def _split(message: Message) -> tuple[tuple[str, ...], list[Value]]:
+def split_message(message: Message) -> tuple[tuple[str, ...], list[Value]]:
+    """The texts around a message's values, and the values."""
     parts, values = [""], []
     for piece in message:
         if isinstance(piece, str):
@@ -125,7 +126,7 @@ class ControlBuilder(BaseBuilder):
 
     def print(self, *message: str | Value) -> None:
         """Print texts and scalars, with nothing between them and no line break."""
-        parts, values = _split(message)
+        parts, values = split_message(message)
         self.emit("print", values, parts=parts)
 
     def require(
@@ -139,7 +140,7 @@ class ControlBuilder(BaseBuilder):
         """Fail the launch with `message`, or only warn, unless `cond` holds."""
         if as_int(cond):
             return
-        parts, values = _split(message)
+        parts, values = split_message(message)
         self.emit(
             "assert", cond, values, parts=parts, code=code, hint=hint, warning=warning
         )
