@@ -1,5 +1,6 @@
 """cotile: a tile-kernel compiler."""
 
+from .api import compile, get_num_threads, load, set_num_threads
 from .diagnostics import (
     CompileError,
     Error,
@@ -7,5 +8,21 @@ from .diagnostics import (
     LaunchError,
     SimulationError,
 )
+from .runtime import Kernel, Module
+from .version import VERSION
 
-__all__ = ["CompileError", "Error", "KernelWarning", "LaunchError", "SimulationError"]
+__version__ = VERSION
+
+__all__ = [
+    "CompileError",
+    "Error",
+    "Kernel",
+    "KernelWarning",
+    "LaunchError",
+    "Module",
+    "SimulationError",
+    "compile",
+    "get_num_threads",
+    "load",
+    "set_num_threads",
+]

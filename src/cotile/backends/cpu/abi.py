@@ -24,6 +24,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Literal
 
 from ...ir import (
@@ -46,6 +47,20 @@ from .structs import Array, Struct
 FAILED = 1
 WARNED = 2
 MESSAGE_BYTES = 1024
+MAX_THREADS = 1024
+ENTRY = "cotile_entry"
+
+
+class Refusal(IntEnum):
+    """The site of a failure that the library itself reports. Only ever append."""
+
+    OUT_OF_MEMORY = -1
+    ARGUMENT_DTYPE = -2
+    ARGUMENT_RANK = -3
+    ARGUMENT_SHAPE = -4
+    ARGUMENT_READ_ONLY = -5
+    ARGUMENT_OVERLAP = -6
+
 
 ARG = Struct(
     data=PTR,  # A tensor's first element. A scalar lies here itself, in its own type.
@@ -66,6 +81,7 @@ REPORT = Struct(
 CALL = Struct(
     failed=I32,  # Nonzero once `failure` is claimed. Read it atomically.
     printed=I32,
+    worker=PTR,
     allocations=PTR,
     warnings=PTR,  # A list of reports, the latest first. The caller frees each.
     result=ARG,  # A returned buffer is the caller's, to pass to `cotile_free`.

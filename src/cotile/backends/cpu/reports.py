@@ -13,7 +13,7 @@ from ...diagnostics import Diagnostic
 from ...ir import F64, I32, I64, U64, IRBuilder, KernelDef, Op, PtrType, Value
 from ...ir.rewrite import Rewriter
 
-_VALUE_BYTES = 8
+VALUE_BYTES = 8
 
 
 class ValueKind(IntEnum):
@@ -57,7 +57,7 @@ def emit_message(
     kinds = [kind_of(value) for value in values]
     for position, (value, kind) in enumerate(zip(values, kinds, strict=True)):
         stored = b.cast(value, _STORED_AS[kind]) if kind in _STORED_AS else value
-        b.ptr_store(b.ptr_add(buffer, position * _VALUE_BYTES), stored)
+        b.ptr_store(b.ptr_add(buffer, position * VALUE_BYTES), stored)
     return b.data(template(parts, kinds))
 
 
@@ -68,7 +68,7 @@ class _ReportLowering(Rewriter):
         super().__init__(function, reuse=False)
         self.sites = sites
         self.call = self.b.kernel.params[0].value
-        self.buffer = self.b.stack(max(most_values, 1) * _VALUE_BYTES)
+        self.buffer = self.b.stack(max(most_values, 1) * VALUE_BYTES)
 
     def rewrite(self, op: Op) -> None:
         if op.name == "print":

@@ -48,6 +48,10 @@ class Struct:
             end += count * _size(member)
         self.size: int = end + -end % _POINTER_BYTES
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self._fields)
+
     def offset(self, name: str) -> int:
         return self._fields[name].offset
 

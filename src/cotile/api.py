@@ -1,0 +1,119 @@
+"""The Python API. Each function imports what it needs, so `import cotile` is quick."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TypedDict
+
+from .diagnostics import CompileError, Diagnostic, KernelWarning
+from .runtime import Backend, Code, Kernel, Module, Source, open_backend
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from .ir import KernelDef
+    from .runtime.build import Build
+
+
+class SourceOptions(TypedDict, total=False):
+    """The keyword arguments that say how `.co` text is read."""
+
+    defines: Mapping[str, object] | None
+    include_dirs: Iterable[str | os.PathLike[str]]
+    tf32: bool
+    prepack: Literal["v1", "v2"] | None
+
+
+def _bad_option(message: str, hint: str) -> CompileError:
+    return CompileError(Diagnostic("bad-option", message, hint=hint))
+
+
+def _source(name: str, text: str | None, target: str, options: SourceOptions) -> Source:
+    for option in options.keys() - SourceOptions.__optional_keys__:
+        raise TypeError(f"got an unexpected keyword argument '{option}'")
+    defines, prepack = options.get("defines") or {}, options.get("prepack")
+    if not isinstance(defines, Mapping):
+        raise _bad_option(f"defines is {defines!r}", 'pass a dict such as {"TILE": 96}')
+    if prepack not in (None, "v1", "v2"):
+        raise _bad_option(f"prepack is {prepack!r}", 'pass "v1" or "v2"')
+    folders = options.get("include_dirs", ())
+    if isinstance(folders, str | os.PathLike):
+        folders = [folders]
+    include_dirs, tf32 = tuple(map(Path, folders)), bool(options.get("tf32"))
+    return Source(name, text, target, dict(defines), include_dirs, tf32, prepack)
+
+
+def _module(build: Build, backend: Backend[Code]) -> Module:
+    for warning in build.warnings:
+        warnings.warn(KernelWarning(warning), stacklevel=3)
+    return Module([Kernel(kernel, code, backend) for kernel, code in build.kernels])
+
+
+def load(
+    path: str | os.PathLike[str],
+    target: str = "cpu",
+    *,
+    cpu: str | None = None,
+    emulate: bool = False,
+    **options: Unpack[SourceOptions],
+) -> Module:
+    """Compile a `.co` file to a module with one callable for each `__co__` function.
+
+    `defines` are macros, and `include_dirs` are searched by `#include`. `cpu` names an
+    instruction set other than this machine's widest. Raises `CompileError`, and gives
+    warnings as `KernelWarning`.
+    """
+    from .runtime.build import build_source
+
+    backend = open_backend(target, cpu=cpu, emulate=emulate)
+    source = _source(os.fsdecode(path), None, target, options)
+    return _module(build_source(source, backend), backend)
+
+
+def compile(
+    source: str | KernelDef,
+    target: str = "cpu",
+    *,
+    name: str = "<source>",
+    cpu: str | None = None,
+    emulate: bool = False,
+    **options: Unpack[SourceOptions],
+) -> Module:
+    """Compile `.co` text, or a builder's kernel, as `load` does a file.
+
+    `name` stands for the text in diagnostics.
+    """
+    from .ir import KernelDef
+    from .runtime.build import build_kernel, build_source
+
+    backend = open_backend(target, cpu=cpu, emulate=emulate)
+    if isinstance(source, str):
+        text = _source(name, source, target, options)
+        return _module(build_source(text, backend), backend)
+    if not isinstance(source, KernelDef):
+        raise _bad_option(
+            f"cannot compile a value of type {type(source).__name__}",
+            "pass .co text or a builder's .kernel, or give a path to cotile.load",
+        )
+    for option, value in options.items():
+        if value:
+            message = f"the option '{option}' does not apply to a KernelDef"
+            raise _bad_option(message, "leave it out")
+    return _module(build_kernel(source, backend), backend)
+
+
+def set_num_threads(count: int) -> None:
+    """Let CPU kernels use up to `count` threads, the calling one included."""
+    from .runtime.cpu import threads
+
+    threads.set_num_threads(count)
+
+
+def get_num_threads() -> int:
+    """The count last set, or `COTILE_NUM_THREADS`, or the CPUs this process may use."""
+    from .runtime.cpu import threads
+
+    return threads.get_num_threads()

@@ -1,0 +1,71 @@
+"""The `cpu` target. The compiler itself is imported only on a cache miss."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ...arch import CpuTarget, cpu_target, host_cpu
+from ...backends.cpu.abi import ParamUse
+from ...diagnostics import Diagnostic
+from ...ir import KernelDef
+from ..targets import Launcher, Stage, Target
+from .launcher import CpuCode, CpuLauncher
+from .library import code_identity
+
+
+@dataclass(frozen=True)
+class _LowModule:
+    functions: list[KernelDef]
+    uses: tuple[ParamUse, ...]
+    sites: tuple[Diagnostic, ...]
+
+
+@dataclass(frozen=True)
+class CpuBackend:
+    cpu: CpuTarget
+
+    @property
+    def identity(self) -> str:
+        return code_identity(self.cpu)
+
+    def compile(self, kernel: KernelDef) -> CpuCode:
+        from ...backends.llvm import print_module
+        from ...backends.llvm.codegen import compile_object
+
+        low = self._lower(kernel)
+        ops = list(kernel.body.walk())
+        return CpuCode(
+            compile_object(print_module(low.functions, self.cpu.triple), self.cpu),
+            tuple(use.written for use in low.uses),
+            self.cpu,
+            low.sites,
+            any(op.name == "print" for op in ops),
+            tuple(op for op in ops if op.name == "call"),
+        )
+
+    def emit(self, kernel: KernelDef, stage: Stage) -> str:
+        from ...backends.llvm import print_module
+        from ...backends.llvm.codegen import compile_assembly
+        from ...ir import to_text
+
+        functions = self._lower(kernel).functions
+        if stage == "low-ir":
+            return "\n".join(map(to_text, functions))
+        text = print_module(functions, self.cpu.triple)
+        return text if stage == "llvm" else compile_assembly(text, self.cpu)
+
+    def load(self, kernel: KernelDef, code: CpuCode) -> Launcher:
+        return CpuLauncher(kernel, code).launch
+
+    def _lower(self, kernel: KernelDef) -> _LowModule:
+        from ...backends.cpu.native.entry import build_entry
+        from ...backends.cpu.pipeline import lower_kernel
+
+        lowered = lower_kernel(kernel, self.cpu)
+        entry = build_entry(kernel, lowered.body, lowered.params)
+        return _LowModule([*lowered.functions, entry], lowered.params, lowered.sites)
+
+
+def open_backend(target: Target, *, cpu: str | None = None) -> CpuBackend:
+    """`cpu` names an instruction set, which need not be this machine's."""
+    return CpuBackend(host_cpu() if cpu is None else cpu_target(cpu))

@@ -1,0 +1,206 @@
+"""The low IR of `fastcall.py`'s function, over the C interfaces of CPython and NumPy.
+
+Each reader fills one `ARG`, and gives whether it could. It declines anything unusual,
+and every error, so that the Python path is the only one that explains them.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+
+from ...backends.cpu.abi import ARG, CALL
+from ...backends.cpu.native.function import (
+    Function,
+    build_natives,
+    is_set,
+    is_zero,
+    native,
+    return_if,
+)
+from ...backends.cpu.structs import Array, Struct
+from ...ir import F32, F64, I1, I32, I64, PTR, U8, IRBuilder, KernelDef, Type, Value
+from ...ir.types import MAX_RANK
+from ..tensors.dlpack import CPU_DEVICE, DLTensor
+from .plans import MAX_PARAMS, PARAM, PLAN, TORCH, Kind
+
+# An object's header ends with its type.
+_OBJECT = Struct(head=Array(U8, object.__basicsize__ - 8), type=PTR)
+_ARRAY = Struct(
+    head=_OBJECT,
+    data=PTR,
+    rank=I32,
+    shape=PTR,
+    strides=PTR,
+    base=PTR,
+    dtype=PTR,
+    flags=I32,
+)
+_WRITEABLE = 0x400
+
+_as_double = Function("PyFloat_AsDouble", (PTR,), F64)
+_as_integer = Function("PyLong_AsLongLongAndOverflow", (PTR, PTR), I64)
+_bytes_content = Function("PyBytes_AsString", (PTR,), PTR)
+_clear_error = Function("PyErr_Clear")
+_drop = Function("Py_DecRef", (PTR,))
+_get_attribute = Function("PyObject_GetAttr", (PTR, PTR), PTR)
+_keep = Function("Py_IncRef", (PTR,))
+_new_bytes = Function("PyBytes_FromStringAndSize", (PTR, I64), PTR)
+_release_gil = Function("PyEval_SaveThread", (), PTR)
+_take_gil = Function("PyEval_RestoreThread", (PTR,))
+_tuple_item = Function("PyTuple_GetItem", (PTR, I64), PTR)
+
+
+def _decline_if(b: IRBuilder, cond: Value) -> None:
+    return_if(b, cond, b.const(False, I1))
+
+
+def _has_type(
+    b: IRBuilder, value: Value, table: Struct, base: Value, name: str
+) -> Value:
+    return b.cmp_eq(_OBJECT.load(b, value, "type"), table.load(b, base, name))
+
+
+def _emit_axes(
+    b: IRBuilder, arg: Value, rank: Value, shape: Value, strides: Value, unit: Value
+) -> None:
+    """Copy arrays of extents, and of strides that count `unit` bytes each."""
+    _decline_if(b, rank > MAX_RANK)
+    ARG.store(b, arg, "rank", rank)
+    with b.scf_for(0, b.index(rank)) as axis:
+        extent, stride = (
+            b.ptr_load(b.ptr_add(p, axis * 8), I64) for p in (shape, strides)
+        )
+        ARG.store(b, arg, "extents", extent, axis)
+        ARG.store(b, arg, "strides", stride * unit, axis)
+
+
+@native(PTR, PTR, PTR, result=I1, inline=True)
+def read_array(b: IRBuilder, param: Value, array: Value, arg: Value) -> None:
+    data, rank, shape, strides, dtype, flags = (
+        _ARRAY.load(b, array, name)
+        for name in ("data", "rank", "shape", "strides", "dtype", "flags")
+    )
+    _decline_if(b, b.cmp_ne(dtype, PARAM.load(b, param, "numpy_dtype")))
+    _emit_axes(b, arg, rank, shape, strides, b.index(1))
+    ARG.store(b, arg, "data", data)
+    ARG.store(b, arg, "read_only", b.index(is_zero(b, flags & _WRITEABLE)))
+    b.ret(b.const(True, I1))
+
+
+def _emit_call(b: IRBuilder, function: Value, argument: Value) -> Value:
+    arguments = [function, argument, b.const(0, PTR)]
+    return b.invoke("PyObject_CallFunctionObjArgs", arguments, PTR, fixed=1)
+
+
+def _expect(b: IRBuilder, answer: Value, singleton: Value) -> None:
+    """Decline unless a new reference, or null after an error, is to `singleton`."""
+    _drop.run(b, answer)
+    with b.scf_if(b.cmp_ne(answer, singleton)):
+        _clear_error.run(b)
+        b.ret(b.const(False, I1))
+
+
+@native(PTR, PTR, PTR, PTR, result=I1)
+def read_torch(
+    b: IRBuilder, plan: Value, param: Value, tensor: Value, arg: Value
+) -> None:
+    torch, false = PLAN.load(b, plan, "torch"), PLAN.load(b, plan, "false")
+    described = b.stack(ctypes.sizeof(DLTensor))
+
+    def field(name: str, type: Type) -> Value:
+        return b.ptr_load(b.ptr_add(described, getattr(DLTensor, name).offset), type)
+
+    status = b.invoke(TORCH.load(b, torch, "describe"), [tensor, described], I32)
+    with b.scf_if(is_set(b, status)):
+        _clear_error.run(b)
+        b.ret(b.const(False, I1))
+    data, shape, strides = (field(name, PTR) for name in ("data", "shape", "strides"))
+    _decline_if(b, b.cmp_ne(field("device_type", I32), CPU_DEVICE))
+    _decline_if(b, b.cmp_ne(field("dtype", I32), PARAM.load(b, param, "dlpack_dtype")))
+    _decline_if(b, is_zero(b, data) | is_zero(b, strides))
+    _emit_axes(b, arg, field("ndim", I32), shape, strides, PARAM.load(b, param, "size"))
+    ARG.store(b, arg, "data", b.ptr_add(data, field("byte_offset", I64)))
+    ARG.store(b, arg, "read_only", 0)
+    _expect(b, _emit_call(b, TORCH.load(b, torch, "is_neg"), tensor), false)
+    with b.scf_if(is_set(b, PARAM.load(b, param, "written"))):
+        name = TORCH.load(b, torch, "requires_grad")
+        _expect(b, _get_attribute(b, tensor, name), false)
+        bump = TORCH.load(b, torch, "increment_version")
+        _expect(b, _emit_call(b, bump, tensor), PLAN.load(b, plan, "none"))
+    b.ret(b.const(True, I1))
+
+
+@native(PTR, PTR, PTR, PTR, result=I1, inline=True)
+def read_tensor(
+    b: IRBuilder, plan: Value, param: Value, value: Value, arg: Value
+) -> None:
+    ARG.store(b, arg, "dtype", PARAM.load(b, param, "dtype"))
+    with b.scf_if(_has_type(b, value, PLAN, plan, "array_type")):
+        b.ret(read_array(b, param, value, arg))
+    torch = PLAN.load(b, plan, "torch")
+    plain = _has_type(b, value, TORCH, torch, "tensor_type")
+    _decline_if(b, ~(plain | _has_type(b, value, TORCH, torch, "parameter_type")))
+    b.ret(read_torch(b, plan, param, value, arg))
+
+
+@native(PTR, PTR, PTR, PTR, result=I1, inline=True)
+def read_number(
+    b: IRBuilder, plan: Value, param: Value, value: Value, arg: Value
+) -> None:
+    kind, place = PARAM.load(b, param, "kind"), ARG.address(b, arg, "data")
+    wants_integer = b.cmp_eq(kind, int(Kind.INTEGER))
+    real = b.var(F64)
+    is_float, is_other = b.scf_if_else(_has_type(b, value, PLAN, plan, "float_type"))
+    with is_float:
+        _decline_if(b, wants_integer)
+        b.set(real, _as_double(b, value))
+    with is_other:
+        is_int = _has_type(b, value, PLAN, plan, "int_type")
+        _decline_if(b, ~(is_int | _has_type(b, value, PLAN, plan, "bool_type")))
+        overflow = b.stack(4)
+        whole = _as_integer(b, value, overflow)
+        _decline_if(b, is_set(b, b.ptr_load(overflow, I32)))
+        with b.scf_if(wants_integer):
+            # On a little-endian machine a narrower type is the start of this word.
+            b.ptr_store(place, whole)
+            lowest, highest = (PARAM.load(b, param, n) for n in ("lowest", "highest"))
+            b.ret((whole >= lowest) & (whole <= highest))
+        b.set(real, b.cast(whole, F64))
+    b.ptr_store(place, b.get(real))
+    with b.scf_if(b.cmp_eq(kind, int(Kind.F32))):
+        b.ptr_store(place, b.cast(b.get(real), F32))
+    b.ret(b.const(True, I1))
+
+
+def _return_object(b: IRBuilder, plan: Value, name: str) -> None:
+    value = PLAN.load(b, plan, name)
+    _keep.run(b, value)
+    b.ret(value)
+
+
+@native(PTR, PTR, result=PTR)
+def cotile_call(b: IRBuilder, owner: Value, values: Value) -> None:
+    """`owner` is the plan, as bytes, and `values` has an item for each parameter."""
+    plan = _bytes_content(b, owner)
+    call, args = b.stack(CALL.size), b.stack(MAX_PARAMS * ARG.size)
+    with b.scf_for(0, PLAN.load(b, plan, "params")) as position:
+        param = PARAM.at(b, b.ptr_add(plan, PLAN.size), position)
+        value, arg = _tuple_item(b, values, position), ARG.at(b, args, position)
+        return_if(b, is_zero(b, value), value)
+        is_tensor = b.cmp_eq(PARAM.load(b, param, "kind"), int(Kind.TENSOR))
+        for branch, read in zip(
+            b.scf_if_else(is_tensor), (read_tensor, read_number), strict=True
+        ):
+            with branch, b.scf_if(~read(b, plan, param, value, arg)):
+                _return_object(b, plan, "false")
+    thread = _release_gil(b)
+    status = b.invoke(PLAN.load(b, plan, "entry"), [call, args], I32)
+    _take_gil.run(b, thread)
+    with b.scf_if(is_zero(b, status) & is_zero(b, PLAN.load(b, plan, "returns"))):
+        _return_object(b, plan, "none")
+    b.ret(_new_bytes(b, call, CALL.size))
+
+
+def build_bridge() -> list[KernelDef]:
+    return build_natives(sys.modules[__name__])

@@ -1,0 +1,129 @@
+"""Calling a CPU kernel's native entry from Python."""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+import warnings
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...arch import CpuTarget, runnable_cpus
+from ...backends.cpu.abi import ARG, CALL, ENTRY, dtype_number
+from ...backends.llvm.codegen import LoadedObject, load_object
+from ...diagnostics import Diagnostic, KernelWarning, LaunchError
+from ...ir import KernelDef, Op, TensorType, Type
+from ...ir.arithmetic import dtype_of
+from ...ir.types import MAX_RANK, element_of
+from ..targets import Code
+from ..tensors import bind_arguments, element_type, export_result, view_memory
+from .fastcall import make_fastcall, notice_torch
+from .library import runtime_library
+from .reports import take_reports
+
+_ENTRY_TYPE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_char_p, ctypes.c_char_p)
+
+
+@dataclass(frozen=True)
+class CpuCode(Code):
+    """An object file that exports `ENTRY`. `calls` are its ops that need C++ thunks."""
+
+    cpu: CpuTarget
+    sites: tuple[Diagnostic, ...]
+    prints: bool
+    calls: tuple[Op, ...]
+
+
+def link_kernel(code: CpuCode, thunks: Mapping[str, int] | None = None) -> LoadedObject:
+    """Load a kernel against the runtime library, and the `thunks` of its C++ calls."""
+    if code.cpu not in runnable_cpus():
+        message = f"this kernel is {code.cpu.name} code, which this machine cannot run"
+        hint = "compile it without naming a CPU"
+        raise LaunchError(Diagnostic("unsupported-cpu", message, hint=hint))
+    symbols = {**runtime_library().symbols, **(thunks or {})}
+    for call in code.calls:
+        if call.text("symbol") not in symbols:
+            message = f"the C++ function '{call.text('callee')}' is not loaded"
+            hint = "run the file with `cotile run`, or write the function in the kernel"
+            raise LaunchError(Diagnostic("missing-function", message, call.loc, hint))
+    return load_object(code.binary, symbols)
+
+
+def _pack(array: np.ndarray | None, type: Type) -> bytes:
+    if array is None:
+        return bytes(ARG.size)
+    if not isinstance(type, TensorType):
+        return array.tobytes().ljust(ARG.size, b"\0")
+    # The entry refuses a rank above the limit before it looks at the extents.
+    return ARG.pack(
+        data=array.ctypes.data,
+        dtype=dtype_number(element_type(array.dtype)),
+        rank=array.ndim,
+        read_only=not array.flags.writeable,
+        extents=array.shape[:MAX_RANK],
+        strides=array.strides[:MAX_RANK],
+    )
+
+
+class _ReturnedBuffer:
+    def __init__(self, address: int, free: Callable[[int], None]) -> None:
+        self.address, self._free = address, free
+
+    def __del__(self) -> None:
+        self._free(self.address)
+
+
+class CpuLauncher:
+    """A loaded kernel. `entry` is its address, valid while this object lives."""
+
+    def __init__(
+        self, kernel: KernelDef, code: CpuCode, thunks: Mapping[str, int] | None = None
+    ) -> None:
+        self._kernel, self._code = kernel, code
+        self._loaded = link_kernel(code, thunks)
+        self.entry = self._loaded.address(ENTRY)
+        self._enter = _ENTRY_TYPE(self.entry)
+        self._fastcall = make_fastcall(kernel, code.written, self.entry)
+        self._free = runtime_library().procedure("cotile_free")
+
+    def launch(self, args: tuple[object, ...]) -> object:
+        if self._code.prints:
+            with suppress(AttributeError, OSError, ValueError):
+                sys.stdout.flush()
+        call = self._fastcall(args)
+        if call is None:
+            return None
+        if not isinstance(call, bytes):
+            call = self._call_slowly(args)
+        result = self._result(call, args)
+        for found in take_reports(call, self._kernel, self._code.sites):
+            if found.severity == "error":
+                raise LaunchError(found)
+            warnings.warn(KernelWarning(found), stacklevel=3)
+        return result
+
+    def _call_slowly(self, args: tuple[object, ...]) -> bytes:
+        """Take any kind of argument, and give the finished `CALL`."""
+        notice_torch()
+        bound = bind_arguments(self._kernel, args, self._code.written)
+        types = [param.type for param in self._kernel.params]
+        call = ctypes.create_string_buffer(CALL.size)
+        self._enter(call, b"".join(map(_pack, bound, types)))
+        return call.raw
+
+    def _result(self, call: bytes, args: tuple[object, ...]) -> object:
+        type = self._kernel.result_type
+        if type is None or CALL.unpack(call, "failed") != (0,):
+            return None
+        result, dtype = call[CALL.offset("result") :], dtype_of(element_of(type))
+        if not isinstance(type, TensorType):
+            return np.frombuffer(result, dtype, 1).item()
+        (address,) = ARG.unpack(result, "data")
+        if not address:
+            return None
+        shape = ARG.unpack(result, "extents")[: type.rank]
+        array = view_memory(_ReturnedBuffer(address, self._free), address, dtype, shape)
+        return export_result(array, self._kernel, args)

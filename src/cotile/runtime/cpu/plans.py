@@ -1,0 +1,55 @@
+"""What the native call path knows about Python, NumPy, torch and one kernel."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+
+from ...backends.cpu.structs import Struct
+from ...ir import I32, I64, PTR
+
+MAX_PARAMS = 64
+
+
+class Kind(IntEnum):
+    """The parameters that the native path can fill."""
+
+    TENSOR = 0
+    INTEGER = 1
+    F32 = 2
+    F64 = 3
+
+
+# A plan is this header and a `PARAM` for each parameter. Pointers are Python objects,
+# except `entry` and `torch`.
+PLAN = Struct(
+    entry=PTR,
+    params=I64,
+    returns=I64,
+    torch=PTR,
+    array_type=PTR,
+    int_type=PTR,
+    bool_type=PTR,
+    float_type=PTR,
+    none=PTR,
+    false=PTR,
+)
+PARAM = Struct(
+    kind=I32,
+    written=I32,
+    numpy_dtype=PTR,
+    dtype=I32,
+    dlpack_dtype=I32,
+    size=I64,
+    lowest=I64,
+    highest=I64,
+)
+
+# All null until a torch with DLPack's C exchange functions has been seen.
+TORCH = Struct(
+    tensor_type=PTR,
+    parameter_type=PTR,
+    describe=PTR,  # `int (PyObject*, DLTensor*)`
+    is_neg=PTR,
+    requires_grad=PTR,  # The attribute's name.
+    increment_version=PTR,
+)

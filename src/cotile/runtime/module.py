@@ -1,0 +1,147 @@
+"""What `cotile.load` and `cotile.compile` give: a module of callable kernels."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from ..diagnostics import Diagnostic, LaunchError
+from .targets import Backend, Code, Launcher
+
+if TYPE_CHECKING:
+    from ..ir import KernelDef
+
+
+class Kernel:
+    """One compiled `__co__` function. Call it with its arguments, by position or name.
+
+    Any number of threads may call it at once.
+    """
+
+    def __init__(
+        self, definition: KernelDef, code: Code, backend: Backend[Code]
+    ) -> None:
+        self.definition = definition
+        self.code = code
+        self._backend = backend
+        self._arity = len(definition.params)
+        self._launch: Launcher = self._load_and_launch
+
+    def __call__(self, /, *args: object, **kwargs: object) -> Any:
+        if kwargs or len(args) != self._arity:
+            args = self._in_order(args, kwargs)
+        return self._launch(args)
+
+    def __repr__(self) -> str:
+        return f"<cotile kernel {self.signature}>"
+
+    @property
+    def name(self) -> str:
+        return self.definition.name
+
+    @property
+    def signature(self) -> str:
+        """The name and the parameters, much as a source spells them."""
+        words = [
+            f"{param.value.elem} [{', '.join(str(n or '?') for n in param.dims)}]"
+            if param.dims
+            else str(param.type)
+            for param in self.definition.params
+        ]
+        names = [param.name for param in self.definition.params]
+        params = ", ".join(map(" ".join, zip(words, names, strict=True)))
+        return f"{self.name}({params})"
+
+    @cached_property
+    def ir(self) -> str:
+        """The tile IR, in its text form."""
+        from ..ir import to_text
+
+        return to_text(self.definition)
+
+    @cached_property
+    def low_ir(self) -> str:
+        """The functions that the target's passes make of the kernel."""
+        return self._backend.emit(self.definition, "low-ir")
+
+    @cached_property
+    def llvm(self) -> str:
+        return self._backend.emit(self.definition, "llvm")
+
+    @cached_property
+    def asm(self) -> str:
+        return self._backend.emit(self.definition, "asm")
+
+    @property
+    def binary(self) -> bytes:
+        """The target's machine code. On a CPU it is an object file."""
+        return self.code.binary
+
+    def _load_and_launch(self, args: tuple[object, ...]) -> object:
+        """Code is loaded by its first call, so that any target compiles anywhere."""
+        self._launch = launch = self._backend.load(self.definition, self.code)
+        return launch(args)
+
+    def _in_order(
+        self, args: Sequence[object], kwargs: Mapping[str, object]
+    ) -> tuple[object, ...]:
+        from ..ir import STREAM
+
+        params = self.definition.params
+        if len(args) > len(params):
+            raise self._misuse(f"takes {len(params)} arguments, but got {len(args)}")
+        given = {param.name: arg for param, arg in zip(params, args, strict=False)}
+        for name in kwargs:
+            if name in given:
+                raise self._misuse(f"got two values for '{name}'")
+            if all(param.name != name for param in params):
+                raise self._misuse(f"has no parameter called '{name}'")
+        given |= kwargs
+        missing = [p.name for p in params if p.name not in given and p.type != STREAM]
+        if missing:
+            raise self._misuse(f"got no value for {', '.join(map(repr, missing))}")
+        return tuple(given.get(param.name) for param in params)
+
+    def _misuse(self, problem: str) -> LaunchError:
+        message, hint = f"{self.name} {problem}", f"call {self.signature}"
+        return LaunchError(
+            Diagnostic("argument-count", message, self.definition.loc, hint)
+        )
+
+
+class Module:
+    """The kernels of one source: `module.name`, `module["name"]`, or all in a loop."""
+
+    def __init__(self, kernels: Sequence[Kernel]) -> None:
+        # A module has no other attributes, so no kernel's name can clash with one.
+        vars(self).update((kernel.name, kernel) for kernel in kernels)
+
+    def __getattr__(self, name: str) -> Kernel:
+        raise AttributeError(_no_such_kernel(self, name))
+
+    def __getitem__(self, name: str) -> Kernel:
+        if name not in self:
+            raise KeyError(_no_such_kernel(self, name))
+        kernel: Kernel = vars(self)[name]
+        return kernel
+
+    def __contains__(self, name: object) -> bool:
+        return name in vars(self)
+
+    def __iter__(self) -> Iterator[Kernel]:
+        return iter(vars(self).values())
+
+    def __len__(self) -> int:
+        return len(vars(self))
+
+    def __repr__(self) -> str:
+        return f"<cotile module of {_listing(self)}>"
+
+
+def _listing(module: Module) -> str:
+    return ", ".join(vars(module)) or "no kernels"
+
+
+def _no_such_kernel(module: Module, name: str) -> str:
+    return f"there is no kernel called {name!r}; the module has {_listing(module)}"

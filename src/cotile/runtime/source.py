@@ -1,0 +1,48 @@
+"""A source and the options that it is read with."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from .targets import find_target
+
+if TYPE_CHECKING:
+    from ..lang import Program
+
+
+@dataclass(frozen=True)
+class Source:
+    """The file `name`, or `text` under that name. The rest is as in `lang.Options`."""
+
+    name: str
+    text: str | None = None
+    target: str | None = None
+    defines: Mapping[str, object] = field(default_factory=dict)
+    include_dirs: tuple[str | Path, ...] = ()
+    tf32: bool = False
+    prepack: Literal["v1", "v2"] | None = None
+
+    def read(self) -> Program:
+        """Run the front end. Raises `CompileError` with every error that it finds."""
+        from .. import lang
+
+        if self.target is not None:
+            find_target(self.target)
+        options = lang.Options(
+            self.defines, self.include_dirs, self.target, self.tf32, self.prepack
+        )
+        if self.text is None:
+            return lang.read_file(self.name, options)
+        return lang.read_text(self.text, self.name, options)
+
+    def identity(self) -> str:
+        """All that `read` depends on, except the contents of files."""
+        defines = [(name, repr(v), str(v)) for name, v in self.defines.items()]
+        places = [os.fspath(place) for place in (self.name, *self.include_dirs)]
+        found = [os.path.realpath(place) for place in places]
+        options = self.target, self.tf32, self.prepack
+        return repr((self.text, places, found, defines, options))

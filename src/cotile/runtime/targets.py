@@ -1,0 +1,112 @@
+"""The table of targets, and what the runtime needs from each one's back end."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Generic, Literal, Protocol, TypeVar
+
+from ..diagnostics import CompileError, Diagnostic
+
+if TYPE_CHECKING:
+    from ..ir import KernelDef
+
+Stage = Literal["low-ir", "llvm", "asm"]
+
+# Runs a kernel on one Python value for each of its parameters, and gives its result.
+Launcher = Callable[[tuple[object, ...]], object]
+
+
+@dataclass(frozen=True)
+class Code:
+    """A compiled kernel. A back end adds what its launcher needs, in picklable fields.
+
+    `written` tells, for each parameter, whether the kernel may write it.
+    """
+
+    binary: bytes
+    written: tuple[bool, ...]
+
+
+CodeT = TypeVar("CodeT", bound=Code)
+
+
+class Backend(Protocol, Generic[CodeT]):
+    """A target, with its choices made. What it cannot do raises `CompileError`."""
+
+    @property
+    def identity(self) -> str:
+        """All that the code depends on, besides the kernel and cotile's own source."""
+
+    def compile(self, kernel: KernelDef) -> CodeT: ...
+
+    def emit(self, kernel: KernelDef, stage: Stage) -> str:
+        """One of the texts that `compile` passes through."""
+
+    def load(self, kernel: KernelDef, code: CodeT) -> Launcher:
+        """Make the code callable. Raises `LaunchError` where it cannot run here."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """`module` has `open_backend(target, **choices)`, with only these `choices`."""
+
+    name: str
+    summary: str
+    module: str | None = None
+    choices: tuple[str, ...] = ()
+
+
+TARGETS = {
+    target.name: target
+    for target in (
+        Target("cpu", "x86-64 and AArch64 CPUs", ".cpu.backend", ("cpu",)),
+        Target("sim", "simulator that finds races and deadlocks"),
+        Target("sm_80", "NVIDIA Ampere (A100)"),
+        Target("sm_86", "NVIDIA Ampere (RTX 30, A10)"),
+        Target("sm_89", "NVIDIA Ada (RTX 40, L4, L40)"),
+        Target("sm_90a", "NVIDIA Hopper (H100, H200)"),
+        Target("gfx90a", "AMD CDNA 2 (MI200)"),
+        Target("gfx942", "AMD CDNA 3 (MI300)"),
+        Target("gfx950", "AMD CDNA 4 (MI350)"),
+        Target("gfx1030", "AMD RDNA 2"),
+        Target("gfx1100", "AMD RDNA 3"),
+        Target("gfx1151", "AMD RDNA 3.5"),
+        Target("gfx1201", "AMD RDNA 4"),
+    )
+}
+
+
+def find_target(name: str) -> Target:
+    """The target called `name`, whether or not it has a back end."""
+    if not isinstance(name, str) or name not in TARGETS:
+        hint = f"choose one of {', '.join(TARGETS)}"
+        message = f"there is no target called {name!r}"
+        raise CompileError(Diagnostic("unknown-target", message, hint=hint))
+    return TARGETS[name]
+
+
+def open_backend(
+    name: str, *, cpu: str | None = None, emulate: bool = False
+) -> Backend[Code]:
+    """The back end of the target `name`."""
+    target = find_target(name)
+    if target.module is None:
+        ready = ", ".join(other.name for other in TARGETS.values() if other.module)
+        raise CompileError(
+            Diagnostic(
+                "no-backend",
+                f"this version of cotile cannot compile for {name}",
+                hint=f"compile for {ready}; `cotile check -t {name}` checks a source",
+            )
+        )
+    choices = {"cpu": cpu, "emulate": emulate}
+    given = {choice: value for choice, value in choices.items() if value}
+    for choice in given:
+        if choice not in target.choices:
+            message = f"the option '{choice}' does not apply to the target {name}"
+            raise CompileError(Diagnostic("bad-option", message, hint="leave it out"))
+    module = importlib.import_module(target.module, __package__)
+    backend: Backend[Code] = module.open_backend(target, **given)
+    return backend

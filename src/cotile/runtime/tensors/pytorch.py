@@ -1,0 +1,63 @@
+"""PyTorch tensors. Whoever passes one has imported torch, so this module never does."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from .memory import Unusable, named_dtype, view_memory, wrong_device
+
+
+def loaded_torch() -> Any:
+    """The `torch` module if the program has imported it, or None."""
+    torch = sys.modules.get("torch")
+    return torch if hasattr(torch, "Tensor") else None
+
+
+def is_torch(value: object) -> bool:
+    torch = loaded_torch()
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def _prepare_output(tensor: Any) -> None:
+    torch = loaded_torch()
+    if tensor.requires_grad and torch.is_grad_enabled():
+        raise Unusable(
+            "argument-read-only",
+            "requires a gradient, but autograd cannot follow what the kernel writes",
+            "pass its .detach(), or call the kernel under torch.no_grad()",
+        )
+    if tensor.is_neg():
+        problem = "is a lazily negated view, but the kernel writes it"
+        raise Unusable("argument-read-only", problem, "pass its .resolve_neg()")
+    # Autograd then refuses to use the old values, if it had saved this tensor.
+    torch.autograd.graph.increment_version(tensor)
+
+
+def view_torch(tensor: Any, *, written: bool) -> np.ndarray:
+    """A view of the tensor's memory, or for a lazily negated input a copy."""
+    if not tensor.is_cpu:
+        raise wrong_device(tensor.device, "pass its .cpu()")
+    if tensor.layout is not loaded_torch().strided or tensor.is_nested:
+        problem = "is a sparse or nested tensor, which has no strides"
+        raise Unusable("argument-type", problem, "pass a dense tensor")
+    dtype = named_dtype(str(tensor.dtype).removeprefix("torch."))
+    if written:
+        _prepare_output(tensor)
+    tensor = tensor.resolve_neg()
+    try:
+        address = tensor.data_ptr() if tensor.untyped_storage().data_ptr() else 0
+    except RuntimeError:
+        address = 0
+    return view_memory(tensor, address, dtype, tensor.shape, tensor.stride())
+
+
+def to_torch(array: np.ndarray) -> object:
+    """A tensor over the memory of `array`, or `array` if torch lacks its type."""
+    torch = loaded_torch()
+    dtype = getattr(torch, array.dtype.name, None)
+    if dtype is None:
+        return array
+    return torch.from_numpy(array.view(f"i{array.itemsize}")).view(dtype)
