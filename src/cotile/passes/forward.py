@@ -30,9 +30,16 @@ class _Forwarding(Patcher):
             self.values[op.value] = self._contents[op.arg("var")]
         else:
             self.clone(op)
-            if op.name in ("get", "set"):
-                content = op.value if op.name == "get" else op.arg("value")
-                self._contents[op.arg("var")] = self.value(content)
+            if op.name == "get":
+                self._contents[op.arg("var")] = op.value
+            elif op.name == "set":
+                self._assign(op.arg("var"), self.value(op.arg("value")))
+
+    def _assign(self, cell: Value, value: Value) -> None:
+        # A series of updates stays in its cell, where it can be seen to be a reduction.
+        before = self._contents.pop(cell, None)
+        if before is None or before.op is None or before.op.operands != [cell]:
+            self._contents[cell] = value
 
     def _forward_regions(self, op: Op) -> None:
         changed, before = cells_set(op), self._contents

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from ..ir.builder import IRBuilder
 from ..ir.core import Op, Value
@@ -44,23 +44,19 @@ class Variance:
         return self.variant.isdisjoint(values)
 
     def recompute(
-        self,
-        b: IRBuilder,
-        value: Value,
-        outside: Callable[[Value], Value],
-        given: Mapping[Value, Value],
+        self, b: IRBuilder, value: Value, given: Mapping[Value, Value]
     ) -> Value:
         """Emit, before the loop, the computation of a value of its body.
 
-        The value may depend on invariants and on the values `given`. `outside` says
-        what stands for a value that is defined before the loop.
+        The value may depend on invariants, and on the values for which `given` has
+        a substitute.
         """
         known = dict(given)
         pending = [value]
         while pending:
             top = pending[-1]
             if top not in known and top not in self.defined:
-                known[top] = outside(top)
+                known[top] = top
             if top in known:
                 pending.pop()
                 continue

@@ -122,8 +122,12 @@ class _Promotion(Patcher):
         variance = Variance(element.loops[0])
         b.loc = element.accesses[0].loc
 
+        before = {
+            old: new for old, new in self.values.items() if old not in variance.defined
+        }
+
         def hoisted(*values: Value) -> list[Value]:
-            return [variance.recompute(b, value, self.value, {}) for value in values]
+            return [variance.recompute(b, value, before) for value in values]
 
         touched = b.const(True, I1)
         for loop in element.loops:

@@ -1,0 +1,115 @@
+"""The values of a loop's body, as they are held while lanes run in lockstep."""
+
+from __future__ import annotations
+
+from ....ir.builder import IRBuilder
+from ....ir.core import Op, Value, as_int
+from ....ir.types import I64, PtrType, with_element
+from .shapes import VARYING, Shapes
+
+
+class Lanes:
+    """What stands for each value of the scalar body, and its pure ops.
+
+    A varying value is in `vectors`. Any other is held as its first lane, in `firsts`,
+    and is spread out only where a vector is needed. A varying pointer is in both: a
+    base, and offsets from it.
+    """
+
+    def __init__(self, b: IRBuilder, shapes: Shapes, count: int) -> None:
+        self.b, self.shapes, self.count = b, shapes, count
+        self.firsts: dict[Value, Value] = {}
+        self.vectors: dict[Value, Value] = {}
+        self._strides: dict[Value, Value] = {}
+
+    def first(self, old: Value) -> Value:
+        return self.firsts.get(old, old)
+
+    def vector(self, old: Value) -> Value:
+        b, shape = self.b, self.shapes.of(old)
+        if shape is VARYING:
+            return self.vectors[old]
+        spread = b.spread(self.first(old), self.count)
+        return spread if shape == 0 else b.arith("add", spread, self._offsets(old))
+
+    def lane(self, old: Value, number: Value) -> Value:
+        b, shape = self.b, self.shapes.of(old)
+        if shape is VARYING:
+            return b.vec_extract(self.vectors[old], number)
+        if shape == 0:
+            return self.first(old)
+        distance = b.arith("mul", b.cast(number, old.elem), self.stride(old))
+        return b.arith("add", self.first(old), distance)
+
+    def stride(self, old: Value) -> Value:
+        """The step between lanes or, for a varying pointer, its offsets."""
+        shape = self.shapes.of(old)
+        if isinstance(shape, int):
+            return self.b.const(
+                shape, I64 if isinstance(old.type, PtrType) else old.type
+            )
+        return self.vectors[old] if shape is VARYING else self._strides[old]
+
+    def _offsets(self, old: Value) -> Value:
+        """Each lane, less the first."""
+        b, stride = self.b, self.stride(old)
+        if self.shapes.of(old) is VARYING:
+            return stride
+        iota = b.iota(self.count, stride.elem)
+        if (step := as_int(stride)) is None:
+            return b.arith("mul", iota, stride)
+        return b.const([step * lane for lane in range(self.count)], iota.type)
+
+    def assign(self, old: Value, new: Value) -> None:
+        """Let `new` stand for a number or a cell: a vector if that is varying."""
+        table = self.vectors if self.shapes.of(old) is VARYING else self.firsts
+        table[old] = new
+
+    def held(self, old: Value, like: Value) -> Value:
+        """`old` in the form in which `like` is held."""
+        return self.vector(old) if self.shapes.of(like) is VARYING else self.first(old)
+
+    def compute(self, op: Op) -> None:
+        """Emit a pure op, or any op with a result that is the same in all lanes."""
+        b, result = self.b, op.value
+        if isinstance(result.type, PtrType) and not self.shapes.is_uniform(result):
+            self._compute_pointer(op)
+            return
+        shape = self.shapes.of(result)
+        groups = [[self.held(value, result) for value in group] for group in op.groups]
+        if shape is VARYING:
+            type = with_element(groups[0][0].type, result.elem)
+            self.vectors[result] = b.compute(op.name, *groups, type=type, **op.attrs)
+            return
+        self.firsts[result] = b.compute(op.name, *groups, type=result.type, **op.attrs)
+        if not isinstance(shape, int):
+            # The op is linear in its operands that differ between lanes.
+            scales = op.name in ("mul", "shl")
+            steps = [
+                self.first(v)
+                if scales and self.shapes.is_uniform(v)
+                else self.stride(v)
+                for v in op.operands
+            ]
+            self._strides[result] = b.compute(op.name, *steps, type=result.type)
+
+    def _compute_pointer(self, op: Op) -> None:
+        b, result, source = self.b, op.value, op.operands[0]
+        varying = self.shapes.of(result) is VARYING
+        table = self.vectors if varying else self._strides
+        if op.name == "bitcast":
+            self.firsts[result] = b.bitcast(self.first(source), result.type)
+            table[result] = self.stride(source)
+            return
+        offset = op.arg("offset")
+        scale = self.count if source in self.shapes.private else 1
+        if varying:
+            moves = b.cast(self.vector(offset), I64)
+            moves = moves if scale == 1 else b.arith("mul", moves, scale)
+            self.firsts[result] = self.first(source)
+            table[result] = b.arith("add", self._offsets(source), moves)
+        else:
+            move = b.arith("mul", b.cast(self.first(offset), I64), scale)
+            self.firsts[result] = b.ptr_add(self.first(source), move)
+            step = b.cast(self.stride(offset), I64)
+            table[result] = b.arith("add", self.stride(source), step)

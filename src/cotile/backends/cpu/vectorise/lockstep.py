@@ -1,0 +1,195 @@
+"""A loop's body for a vector of iterations, with masks in place of branches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+
+from ....arch.cpu import CpuTarget
+from ....ir.core import Op, Region, Value, as_int
+from ....ir.types import I1, VarType, VectorType
+from .body import content_of
+from .lanes import Lanes
+from .memory import Memory, masks_natively
+from .shapes import VARYING
+
+_MAX_SPECULATED_OPS = 24
+
+
+class Lockstep:
+    """Emits ops for the lanes of `mask`, or for all while that is None.
+
+    Code with an effect runs only while some lane is active, so what is uniform in it
+    can be done once, unmasked. The comparisons in `settled` are not computed.
+    """
+
+    def __init__(
+        self, lanes: Lanes, cpu: CpuTarget, settled: Mapping[Value, bool]
+    ) -> None:
+        self.b, self.lanes, self.shapes = lanes.b, lanes, lanes.shapes
+        self.mask: Value | None = None
+        self._cpu, self._settled = cpu, settled
+        self._memory = Memory(self.b, cpu, lanes.count)
+        self._declared_under: dict[Value, Value | None] = {}
+
+    def emit(self, ops: Sequence[Op]) -> None:
+        for op in ops:
+            self.b.loc = op.loc
+            if op.result in self._settled:
+                self.lanes.firsts[op.value] = self.b.const(self._settled[op.value], I1)
+            elif op.is_pure:
+                self.lanes.compute(op)
+            elif op.definition.terminator:
+                self.b.emit(op.name, depth=op.number("depth"))
+            else:
+                getattr(self, f"_op_{op.name}")(op)
+
+    def declare(self, cell: Value) -> Value:
+        """Make the cell that stands for `cell`."""
+        type = cell.type
+        if self.shapes.of(cell) is VARYING:
+            type = VarType(VectorType(content_of(cell), self.lanes.count))
+        new = self.b.compute("var", type=type)
+        if self.shapes.of(cell) is VARYING:
+            # A masked `set` reads the lanes that it leaves alone.
+            self.b.set(new, 0)
+        self.lanes.firsts[cell] = new
+        self._declared_under[cell] = self.mask
+        return new
+
+    def _op_var(self, op: Op) -> None:
+        self.declare(op.value)
+
+    def _op_get(self, op: Op) -> None:
+        self.lanes.assign(op.value, self.b.get(self.lanes.first(op.arg("var"))))
+
+    def _op_set(self, op: Op) -> None:
+        b, old = self.b, op.arg("var")
+        cell, value = self.lanes.first(old), self.lanes.held(op.arg("value"), old)
+        masked = self.mask is not self._declared_under[old]
+        if masked and self.mask is not None and self.shapes.of(old) is VARYING:
+            value = b.select(self.mask, value, b.get(cell))
+        b.set(cell, value)
+
+    def _op_stack(self, op: Op) -> None:
+        self.lanes.firsts[op.value] = self.b.stack(
+            op.number("bytes") * self.lanes.count
+        )
+
+    def _op_ptr_load(self, op: Op) -> None:
+        lanes, ptr = self.lanes, op.arg("ptr")
+        if self.shapes.is_uniform(ptr):
+            lanes.compute(op)
+        else:
+            place = lanes.first(ptr), lanes.stride(ptr)
+            lanes.assign(op.value, self._memory.load(*place, op.value.elem, self.mask))
+
+    def _op_ptr_store(self, op: Op) -> None:
+        lanes, ptr, value = self.lanes, op.arg("ptr"), op.arg("value")
+        if self.shapes.is_uniform(ptr):
+            last = lanes.lane(value, self.active_lane("max", self.mask))
+            self.b.ptr_store(lanes.first(ptr), last)
+        else:
+            place = lanes.first(ptr), lanes.stride(ptr)
+            self._memory.store(*place, lanes.vector(value), self.mask)
+
+    def active_lane(self, end: str, mask: Value | None) -> Value:
+        """The number of the first (`min`) or the last (`max`) lane of a mask."""
+        b, iota = self.b, self.b.iota(self.lanes.count)
+        near, far = (0, self.lanes.count - 1)[:: 1 if end == "min" else -1]
+        if mask is None:
+            return b.const(near, iota.elem)
+        return b.fold_lanes(end, b.select(mask, iota, far))
+
+    def _op_assert(self, op: Op) -> None:
+        b, lanes, cond = self.b, self.lanes, op.arg("cond")
+        if self.shapes.is_uniform(cond):
+            if as_int(lanes.first(cond)):
+                return
+            failing, fails = self.mask, b.arith("not", lanes.first(cond))
+        else:
+            failing = self._among_active(b.arith("not", lanes.vector(cond)))
+            fails = b.fold_lanes("or", failing)
+        with b.scf_if(fails):
+            lane = self.active_lane("min", failing)
+            values = [lanes.lane(value, lane) for value in op.args("values")]
+            never = b.const(False, I1)
+            b.emit("assert", never, values, type=None, regions=(), **op.attrs)
+
+    def _among_active(self, cond: Value) -> Value:
+        return cond if self.mask is None else self.b.arith("and", self.mask, cond)
+
+    @contextmanager
+    def _under(self, mask: Value) -> Iterator[None]:
+        outer, self.mask = self.mask, mask
+        yield
+        self.mask = outer
+
+    def _op_if(self, op: Op) -> None:
+        b, cond = self.b, op.arg("cond")
+        if self.shapes.is_uniform(cond):
+            self._branch_together(self.lanes.first(cond), op.regions)
+            return
+        taken = self.lanes.vector(cond)
+        for region, chosen in zip(
+            op.regions, (taken, b.arith("not", taken)), strict=True
+        ):
+            if region.ops:
+                mask = self._among_active(chosen)
+                skippable = not self._is_harmless(region)
+                guard = (
+                    b.scf_if(b.fold_lanes("or", mask)) if skippable else nullcontext()
+                )
+                with guard, self._under(mask):
+                    self.emit(region.ops)
+
+    def _branch_together(self, cond: Value, regions: Sequence[Region]) -> None:
+        if (known := as_int(cond)) is not None:
+            self.emit(regions[0 if known else 1].ops)
+            return
+        for region, branch in zip(regions, self.b.scf_if_else(cond), strict=True):
+            with branch:
+                self.emit(region.ops)
+
+    def _is_harmless(self, region: Region) -> bool:
+        """Whether running a region for no lane at all is safe, and costs little."""
+        return len(region.ops) <= _MAX_SPECULATED_OPS and all(
+            (op.is_pure and op.name != "math")
+            or op.name in ("var", "get", "set")
+            or (
+                op.name == "ptr_load"
+                and self.shapes.of(op.arg("ptr")) == 1
+                and masks_natively(self._cpu, op.value.elem)
+            )
+            for op in region.ops
+        )
+
+    def _op_loop(self, op: Op) -> None:
+        with self.b.loop():
+            self.emit(op.body.ops)
+
+    def _op_for(self, op: Op) -> None:
+        if not self.shapes.is_uniform(*op.operands):
+            self._count_apart(op)
+            return
+        start, stop, step = map(self.lanes.first, op.operands)
+        with self.b.scf_for(start, stop, step, op.body.args[0].name) as counter:
+            self.lanes.assign(op.body.args[0], counter)
+            self.emit(op.body.ops)
+
+    def _count_apart(self, op: Op) -> None:
+        """A loop whose bounds differ between lanes runs until the last lane is done."""
+        b, lanes, old = self.b, self.lanes, op.body.args[0]
+        counter = b.var(lanes.held(op.arg("start"), old))
+        everyone = b.const(True, VectorType(I1, lanes.count))
+        running = b.var(self._among_active(everyone))
+        stop = lanes.vector(op.arg("stop"))
+        with b.loop():
+            lanes.assign(old, now := b.get(counter))
+            below = b.arith("lt", lanes.vector(old), stop)
+            b.set(running, mask := b.arith("and", b.get(running), below))
+            with b.scf_if(b.arith("not", b.fold_lanes("or", mask))):
+                b.break_loop()
+            with self._under(mask):
+                self.emit(op.body.ops)
+            b.set(counter, b.arith("add", now, lanes.first(op.arg("step"))))

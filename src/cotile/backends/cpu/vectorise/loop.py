@@ -1,0 +1,115 @@
+"""One vectorised loop: a main loop without masks or checks, and the rest around it."""
+
+from __future__ import annotations
+
+from ....arch.cpu import CpuTarget
+from ....ir.builder import IRBuilder
+from ....ir.core import Op, Value, as_int
+from ....ir.types import I32, I64
+from .carry import iterating, reducing
+from .lanes import Lanes
+from .lockstep import Lockstep
+from .plan import Plan
+from .ranges import Ranges
+
+
+class LoopEmitter:
+    """Emits the loop of a plan. Values from before the loop stand for themselves."""
+
+    def __init__(self, b: IRBuilder, cpu: CpuTarget, plan: Plan) -> None:
+        self._b, self._cpu, self._plan = b, cpu, plan
+        self._ranges = Ranges(b, plan)
+
+    def emit(self) -> None:
+        b, plan, ranges = self._b, self._plan, self._ranges
+        granule = plan.main_lanes if plan.shapes.divided else plan.lanes
+        first = self._round_down(b.arith("add", ranges.first, granule - 1), granule)
+        first = first if as_int(first) == 0 else b.min(first, ranges.count)
+        length = b.max(b.arith("sub", ranges.end, first), 0)
+        end = b.arith("add", first, self._round_down(length, plan.main_lanes))
+        if as_int(first) == 0:
+            self._emit_main(first, end)
+            self._emit_rest(end, ranges.count)
+            return
+        # The iterations before and after the main loop share one copy of the body.
+        with b.scf_for(0, 2) as side:
+            after = b.cmp_eq(side, 1)
+            with b.scf_if(after):
+                self._emit_main(first, end)
+            stop = b.select(after, ranges.count, first)
+            self._emit_rest(b.select(after, end, 0), stop)
+
+    def _round_down(self, value: Value, power_of_two: int) -> Value:
+        return self._b.arith("and", value, -power_of_two)
+
+    def _counter(self, number: Value) -> Value:
+        b, loop = self._b, self._plan.loop
+        start, _, step = loop.operands
+        return b.arith("add", start, b.arith("mul", b.cast(number, start.elem), step))
+
+    def _emit_main(self, first: Value, end: Value) -> None:
+        b, plan = self._b, self._plan
+        runs = b.arith("lt", first, end)
+        if as_int(runs) == 0:
+            return
+        lanes = Lanes(b, plan.main_shapes, plan.main_lanes)
+        body = Lockstep(lanes, self._cpu, plan.conditions.settled)
+        once, repeated = _split_invariants(plan)
+        with b.scf_if(runs), reducing(body, plan.carried):
+            body.emit(once)
+            with b.scf_for(first, end, plan.main_lanes) as number:
+                lanes.assign(plan.loop.body.args[0], self._counter(number))
+                with iterating(body, plan.carried, None):
+                    body.emit(repeated)
+
+    def _emit_rest(self, first: Value, end: Value) -> None:
+        b, plan = self._b, self._plan
+        b.loc = plan.loop.loc
+        runs = b.arith("lt", first, end)
+        if as_int(runs) == 0:
+            return
+        if not plan.masks_rest:
+            with b.scf_if(runs):
+                bounds = self._counter(first), *plan.loop.operands[1:]
+                b.emit("for", *bounds, regions=plan.loop.regions)
+            return
+        lanes = Lanes(b, plan.rest_shapes, plan.lanes)
+        body = Lockstep(lanes, self._cpu, {})
+        width = b.select(self._ranges.safe, b.const(plan.lanes, I64), 1)
+        with (
+            b.scf_if(runs),
+            reducing(body, plan.carried),
+            b.scf_for(first, end, width) as number,
+        ):
+            lanes.assign(plan.loop.body.args[0], self._counter(number))
+            active = b.cast(b.min(b.arith("sub", end, number), width), I32)
+            mask = b.arith("lt", b.iota(plan.lanes), active)
+            with iterating(body, plan.carried, mask):
+                body.emit(plan.loop.body.ops)
+
+
+def _split_invariants(plan: Plan) -> tuple[list[Op], list[Op]]:
+    """The ops of the body that the main loop needs only once, and the others.
+
+    What all of two or more independent iterations load, none of them writes. But a
+    load stays behind any check that stays, which may be what makes it safe.
+    """
+    ops, shapes = plan.loop.body.ops, plan.main_shapes
+    stores = (op for op in plan.loop.walk() if op.name == "ptr_store")
+    may_load = not any(shapes.is_uniform(op.arg("ptr")) for op in stores)
+    varying = {*plan.loop.body.args, *plan.carried.cells}
+    once, repeated = [], []
+    for op in ops:
+        movable = op.is_pure or op.name == "get"
+        movable |= may_load and op.name in ("ptr_load", "assert")
+        if movable and varying.isdisjoint(op.operands):
+            once.append(op)
+            continue
+        repeated.append(op)
+        if op.result is not None:
+            varying.add(op.result)
+        may_load &= all(
+            check.name != "assert" or plan.conditions.decides(check.arg("cond"), True)
+            for check in op.walk()
+        )
+    return once, repeated

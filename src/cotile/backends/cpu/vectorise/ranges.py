@@ -1,0 +1,159 @@
+"""The arithmetic, ahead of a loop, that finds the iterations which need no checks.
+
+Iterations are numbered from 0, in i64. An affine value is `first + slope * number`,
+where `first` lies in an interval as the counters of inner loops run.
+"""
+
+from __future__ import annotations
+
+from functools import reduce
+
+from ....ir.arithmetic import integer_range
+from ....ir.builder import Index, IRBuilder
+from ....ir.core import Op, Value, as_int
+from ....ir.types import I1, I64
+from .plan import Plan
+
+Interval = tuple[Value, Value]
+
+# Within these magnitudes no sum or product below can overflow.
+_MAX_VALUE = 1 << 52
+_MAX_FACTOR = 1 << 31
+_MAX_COUNT = 1 << 40
+
+
+class Ranges:
+    """Emits `count`, `safe` and the main loop's range `[first, end)`.
+
+    Unless `safe` holds, a required condition fails or a value may wrap: the range is
+    then empty, and the iterations must run one at a time.
+    """
+
+    def __init__(self, b: IRBuilder, plan: Plan) -> None:
+        self._b, self._plan = b, plan
+        self._intervals: dict[Value, Interval] = {}
+        self._nested = set(plan.shapes.inner_loops)
+        for op in plan.loop.body.walk():
+            if op.result is not None and not self._nested.isdisjoint(op.operands):
+                self._nested.add(op.result)
+        self.safe = b.const(True, I1)
+        self.count = self._count(plan.loop)
+        self.first, self.end = b.index(0), self.count
+        self._last = b.arith("sub", self.count, 1)
+        for value in plan.shapes.widened:
+            self._exact(value)
+        for value in plan.shapes.divided:
+            self._demand("ge", self._exact(value)[0], 0)
+        for cond, truth in plan.conditions.required.items():
+            margin, slope = self._margin(cond, truth)
+            self._demand("ge", self._shifted(margin, min(slope, 0)), 0)
+        for cond, truth in plan.conditions.expected.items():
+            self._narrow(*self._margin(cond, truth))
+        self.end = b.select(self.safe, self.end, 0)
+
+    def _demand(self, comparison: str, a: Index, b: Index) -> None:
+        holds = self._b.arith(comparison, a, b)
+        self.safe = self._b.arith("and", self.safe, holds)
+
+    def _demand_within(self, interval: Interval, low: int, high: int) -> None:
+        self._demand("ge", interval[0], low)
+        self._demand("le", interval[1], high)
+
+    def _initial(self, value: Value) -> Value:
+        """A value that no inner counter reaches, in the first iteration."""
+        loop = self._plan.loop
+        given = {loop.body.args[0]: loop.arg("start")}
+        first = self._plan.variance.recompute(self._b, value, given)
+        return self._b.cast(first, I64)
+
+    def _count(self, loop: Op) -> Value:
+        b = self._b
+        start, stop, step = map(self._initial, loop.operands)
+        span = b.arith("sub", b.max(stop, start), start)
+        rounded = b.arith("add", span, b.arith("sub", step, 1))
+        return b.arith("div", rounded, step)
+
+    def _slope(self, value: Value) -> int:
+        slope = self._plan.shapes.of(value)
+        assert isinstance(slope, int)
+        return slope
+
+    def _shifted(self, first: Value, slope: int) -> Value:
+        """The value in the last iteration."""
+        return self._b.arith("add", first, self._b.arith("mul", self._last, slope))
+
+    def _exact(self, value: Value) -> Interval:
+        """The interval of `value`, which is demanded not to wrap in any iteration."""
+        low, high = interval = self._interval(value)
+        slope = self._slope(value)
+        if slope:
+            self._demand("le", self.count, _MAX_COUNT)
+        least, most = integer_range(value.elem)
+        if value.type is not I64:
+            ends = self._shifted(low, min(slope, 0)), self._shifted(high, max(slope, 0))
+            self._demand_within(ends, least, min(most, _MAX_VALUE))
+        return interval
+
+    def _interval(self, value: Value) -> Interval:
+        """Bounds, in the first iteration, of a number that wraps to `value`."""
+        if value not in self._intervals:
+            if value in self._plan.shapes.inner_loops:
+                interval = self._counter(self._plan.shapes.inner_loops[value])
+            elif value in self._nested and value.op is not None:
+                interval = self._combine(value.op)
+            else:
+                interval = (self._initial(value),) * 2
+            if value.elem.bits == 64:
+                self._demand_within(interval, -_MAX_VALUE, _MAX_VALUE)
+            self._intervals[value] = interval
+        return self._intervals[value]
+
+    def _counter(self, loop: Op) -> Interval:
+        b = self._b
+        start, step = self._initial(loop.arg("start")), self._initial(loop.arg("step"))
+        steps = b.max(b.arith("sub", self._count(loop), 1), 0)
+        return start, b.arith("add", start, b.arith("mul", steps, step))
+
+    def _combine(self, op: Op) -> Interval:
+        b, source = self._b, op.arg("a")
+        if op.name == "cast":
+            widens = op.value.elem.bits > source.elem.bits
+            return self._exact(source) if widens else self._interval(source)
+        low, high = self._interval(source)
+        if op.name == "neg":
+            return b.arith("neg", high), b.arith("neg", low)
+        if op.name == "shl":
+            other = (b.index(1 << (as_int(op.arg("b")) or 0)),) * 2
+        else:
+            other = self._interval(op.arg("b"))
+        if op.name == "add":
+            return b.arith("add", low, other[0]), b.arith("add", high, other[1])
+        if op.name == "sub":
+            return b.arith("sub", low, other[1]), b.arith("sub", high, other[0])
+        for factor in ((low, high), other):
+            self._demand_within(factor, -_MAX_FACTOR, _MAX_FACTOR)
+        products = [b.arith("mul", x, y) for x in (low, high) for y in other]
+        return reduce(b.min, products), reduce(b.max, products)
+
+    def _margin(self, cond: Value, truth: bool) -> tuple[Value, int]:
+        """`margin` and `slope`: `cond` is `truth` if `margin + slope * number >= 0`."""
+        op, b = cond.op, self._b
+        assert op is not None
+        small, large = op.operands
+        if (op.name in ("gt", "ge")) == truth:
+            small, large = large, small
+        strict = (op.name in ("lt", "gt")) == truth
+        gap = b.arith("sub", self._exact(large)[0], self._exact(small)[1])
+        return b.arith("sub", gap, int(strict)), self._slope(large) - self._slope(small)
+
+    def _narrow(self, margin: Value, slope: int) -> None:
+        b = self._b
+        if slope > 0:
+            deficit = b.max(b.arith("neg", margin), 0)
+            first = b.arith("div", b.arith("add", deficit, slope - 1), slope)
+            self.first = b.max(self.first, first)
+        elif slope < 0:
+            room = b.arith("add", b.max(margin, -1), -slope)
+            self.end = b.min(self.end, b.arith("div", room, -slope))
+        else:
+            self.end = b.select(b.arith("ge", margin, 0), self.end, 0)
