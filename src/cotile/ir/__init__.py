@@ -4,6 +4,7 @@ from .builder import IRBuilder
 from .core import Const, KernelDef, Op, Param, Region, Value, as_int
 from .dead import remove_dead
 from .ops import ATOMICS, LEVELS, MATH_FUNCTIONS, SCOPES
+from .text import from_text, functions_from_text, to_text
 from .types import (
     BF8E5M2,
     BF8E5M2FNUZ,
@@ -45,6 +46,7 @@ from .types import (
     VarType,
     VectorType,
 )
+from .verifier import verify
 
 __all__ = [
     "ATOMICS",
@@ -98,5 +100,9 @@ __all__ = [
     "VarType",
     "VectorType",
     "as_int",
+    "from_text",
+    "functions_from_text",
     "remove_dead",
+    "to_text",
+    "verify",
 ]

@@ -12,6 +12,9 @@ from .types import ScalarType, TensorType, Type, element_of
 
 Number = bool | int | float
 
+# Passes recurse over regions, within Python's default limit of 1,000 frames.
+MAX_NESTING = 200
+
 
 class Emitter(Protocol):
     """What a value's operators need from the builder that made it."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from .arithmetic import OPERATORS, convert, dtype_of, evaluate, integer_range
 from .core import Const, Number, Op, Value, as_int
-from .types import F64, I1, ScalarType
+from .types import F64, I1, PtrType, ScalarType, VectorType
 
 # `x op identity` is `x`, for integers and truth values.
 _RIGHT_IDENTITY = dict.fromkeys(("add", "sub", "or", "xor", "shl", "shr"), 0) | {
@@ -27,6 +27,20 @@ def represent(number: Number, type: ScalarType) -> Number:
         low, high = integer_range(type)
         return (number - low) % (high - low + 1) + low
     return _to_python(convert(np.asarray(float(number)), F64, type), type)
+
+
+@lru_cache(maxsize=4096)
+def is_exact(constant: Const) -> bool:
+    """Whether a constant's type can hold its value."""
+    type, value = constant.type, constant.value
+    if not isinstance(type, ScalarType | VectorType):
+        return isinstance(type, PtrType) and value == 0
+    lanes = value if isinstance(value, tuple) else (value,)
+    count = type.count if isinstance(type, VectorType) else None
+    if count != (len(value) if isinstance(value, tuple) else None):
+        return False
+    held = [(represent(lane, constant.elem), lane) for lane in set(lanes)]
+    return all(a == b or (a != a and b != b) for a, b in held)
 
 
 def _to_python(array: np.ndarray, type: ScalarType) -> Number:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 MAX_RANK = 12
+MAX_LANES = 4096
 
 Kind = Literal["bool", "int", "uint", "float"]
 Space = Literal["global", "shared", "local", "frag"]

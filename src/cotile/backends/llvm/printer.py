@@ -12,12 +12,12 @@ from collections.abc import Callable, Hashable, Sequence
 
 from ...ir.core import Const, KernelDef, Op, Region, Value
 from ...ir.dead import remove_dead
+from ...ir.text.tokens import quote, quote_bytes
 from ...ir.types import Type, VarType
 from .spelling import (
     DIALECTS,
     EXTENSIONS,
     Dialect,
-    quote,
     spell_constant,
     spell_symbol,
     spell_type,
@@ -73,7 +73,7 @@ class _Module:
     def globals(self) -> list[str]:
         lines = [
             f"{symbol} = private unnamed_addr constant [{len(hex) // 2} x i8] "
-            f"c{quote(bytes.fromhex(hex))}, align 16"
+            f"c{quote_bytes(bytes.fromhex(hex))}, align 16"
             for hex, symbol in self.constants.items()
         ]
         lines += [
@@ -262,9 +262,7 @@ class _Function:
         self.call(op, result, f"{self.returns(op)} {callee}({self.arguments(op)})")
 
     def _op_asm(self, op: Op, result: str) -> None:
-        text, constraints = (
-            quote(op.text(a).encode()) for a in ("text", "constraints")
-        )
+        text, constraints = (quote(op.text(a)) for a in ("text", "constraints"))
         code = f"asm sideeffect {text}, {constraints}"
         self.call(op, result, f"{self.returns(op)} {code}({self.arguments(op)})")
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ...ir.core import Const, Number
+from ...ir.text.tokens import quote
 from ...ir.types import PtrType, ScalarType, Type, VarType, VectorType
 
 
@@ -51,10 +52,6 @@ EXTENSIONS = {
 
 _QUIET_NAN = "0x7FF8000000000000"
 _PLAIN_NAME = re.compile(r"[A-Za-z_.][A-Za-z0-9_.]*")
-_BYTES = [
-    chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\' else f"\\{byte:02X}"
-    for byte in range(256)
-]
 
 
 def spell_type(type: Type, dialect: Dialect) -> str:
@@ -92,9 +89,5 @@ def spell_constant(constant: Const) -> str:
     return f"<{', '.join(f'{SCALARS[elem.name]} {lane}' for lane in lanes)}>"
 
 
-def quote(content: bytes) -> str:
-    return '"' + "".join([_BYTES[byte] for byte in content]) + '"'
-
-
 def spell_symbol(name: str) -> str:
-    return f"@{name if _PLAIN_NAME.fullmatch(name) else quote(name.encode())}"
+    return f"@{name if _PLAIN_NAME.fullmatch(name) else quote(name)}"

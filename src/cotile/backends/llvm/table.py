@@ -14,6 +14,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 
 from ...ir.core import Op
+from ...ir.ops.low import accessed_type
 from ...ir.ops.scalar import COMPARISONS
 from ...ir.types import PtrType, ScalarType, Type, VectorType, element_of
 from .spelling import Dialect, spell_type
@@ -74,7 +75,7 @@ SELECTORS: Mapping[str, tuple[Callable[[Op], str], ...]] = {
 
 
 def _alignment(op: Op, dialect: Dialect) -> str:
-    type = op.arg("value").type if op.result is None else op.result.type
+    type = accessed_type(op)
     return str(8 if isinstance(type, PtrType) else element_of(type).size)
 
 
@@ -85,7 +86,7 @@ def _stride(op: Op, dialect: Dialect) -> str:
 
 
 def _count(op: Op, dialect: Dialect) -> str:
-    vector = op.arg("value").type if op.result is None else op.result.type
+    vector = accessed_type(op)
     assert isinstance(vector, VectorType)
     return str(vector.count)
 

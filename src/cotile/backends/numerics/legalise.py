@@ -10,6 +10,7 @@ import numpy as np
 from ...arch.cpu import CpuTarget
 from ...ir import I1, I32, I64, Const, KernelDef, Op, Value
 from ...ir.arithmetic import OPERATORS, dtype_of
+from ...ir.ops.low import accessed_type
 from ...ir.rewrite import Rewriter
 from ...ir.types import ScalarType, Type, VarType, VectorType, with_element
 from . import convert
@@ -39,9 +40,8 @@ def _has_unsigned_offsets(op: Op) -> bool:
 
 
 def _accesses_awkwardly(op: Op, machine: Machine) -> bool:
-    data = op.arg("value") if op.result is None else op.result
     indexed = op.name in ("gather", "scatter")
-    return _holds_truth(data.type) or (indexed and _has_unsigned_offsets(op))
+    return _holds_truth(accessed_type(op)) or (indexed and _has_unsigned_offsets(op))
 
 
 def _may_trap(op: Op, machine: Machine) -> bool:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from ...ir.core import Const, Value
-from ...ir.types import F32, F64, I1, I32, TF32, ScalarType, VectorType
+from ...ir.types import E8M0, F32, F64, I1, I32, TF32, ScalarType, VectorType
 from .convert import convert, is_narrow_float, make_odd, wrap
 from .emitter import Emitter
 
@@ -108,7 +108,8 @@ def _float_operator(
     if name == "fma":
         return _fma(e, type, operands)
     # With over twice the precision to work in, rounding twice equals rounding once.
-    working = F64 if type in (F64, TF32) else F32
+    # Near the bottom of their range, f32 no longer has that for tf32 and e8m0.
+    working = F64 if type in (F64, TF32, E8M0) else F32
     wide = [convert(e, operand, type, working) for operand in operands]
     if name in ("min", "max"):
         result = _extreme(e, name, *wide)

@@ -29,6 +29,12 @@ def _set_rule(op: Op) -> str | None:
     return None
 
 
+def _no_arguments_rule(op: Op) -> str | None:
+    if any(region.args for region in op.regions):
+        return "its regions take no arguments"
+    return None
+
+
 def _for_rule(op: Op) -> str | None:
     types = [value.type for value in (*op.operands, *op.body.args)]
     if len(types) != 4 or any(other != types[0] for other in types):
@@ -86,6 +92,7 @@ declare(
         "cond:bool",
         attrs={"role": flag()},
         regions=("then", "else"),
+        rule=_no_arguments_rule,
     ),
     OpDef(
         "for",
@@ -97,7 +104,9 @@ declare(
         regions=("body",),
         rule=_for_rule,
     ),
-    OpDef("loop", "Repeat until a `break`.", regions=("body",)),
+    OpDef(
+        "loop", "Repeat until a `break`.", regions=("body",), rule=_no_arguments_rule
+    ),
     OpDef(
         "break",
         "Leave the enclosing `for` or `loop`, and `depth` more around it.",

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ..core import Op
-from ..declare import AttrDef, Effect, OpDef, choice, declare, flag
+from ..core import Op, as_int
+from ..declare import CONSTRAINTS, AttrDef, Effect, OpDef, choice, declare, flag
 from ..types import I1, PTR, Type, VectorType, with_element
-from .tile import ATOMICS
+from .tile import ATOMICS, update_rule
 
 
 def _vector(op: Op, group: str = "vector") -> VectorType:
@@ -14,10 +14,17 @@ def _vector(op: Op, group: str = "vector") -> VectorType:
     return vector
 
 
+def _lane_rule(op: Op) -> str | None:
+    lane = as_int(op.arg("lane"))
+    if lane is not None and lane not in range(_vector(op).count):
+        return f"{_vector(op)} has no lane {lane}"
+    return None
+
+
 def _insert_rule(op: Op) -> str | None:
     if op.arg("value").type != _vector(op).elem:
         return f"it puts {op.arg('value').type} in {_vector(op)}"
-    return None
+    return _lane_rule(op)
 
 
 def _shuffle_rule(op: Op) -> str | None:
@@ -29,11 +36,57 @@ def _shuffle_rule(op: Op) -> str | None:
     return None
 
 
-def _mask_rule(op: Op) -> str | None:
-    data: Type = op.arg("value").type if op.result is None else op.result.type
+def _fold_rule(op: Op) -> str | None:
+    kind, elem = op.text("kind"), _vector(op).elem
+    if elem.is_float if kind in ("and", "or") else elem is I1:
+        return f"`{kind}` is not defined on {elem}"
+    return None
+
+
+def _register_rule(op: Op) -> str | None:
+    if op.result is not None and not CONSTRAINTS["register"](op.result.type):
+        return f"{op.result.type} is not a scalar, a vector or a pointer"
+    return None
+
+
+def accessed_type(op: Op) -> Type:
+    """What a load gives, or what a store takes."""
+    return op.arg("value").type if op.result is None else op.result.type
+
+
+def _access_rule(op: Op) -> str | None:
+    data = accessed_type(op)
     if op.args("mask") and op.arg("mask").type != with_element(data, I1):
         return f"{op.arg('mask').type} cannot mask {data}"
+    if op.attrs.get("atomic") and isinstance(data, VectorType):
+        return "a vector cannot be accessed atomically"
+    return _register_rule(op)
+
+
+def _indexed_rule(op: Op) -> str | None:
+    offsets, mask = _vector(op, "offsets"), _vector(op, "mask")
+    if not offsets.elem.is_integer or offsets.count != mask.count:
+        return f"{offsets} is not an integer offset for each lane of {mask}"
+    return _access_rule(op)
+
+
+def _size_rule(op: Op) -> str | None:
+    return "its size is negative" if op.number("bytes") < 0 else None
+
+
+def _data_rule(op: Op) -> str | None:
+    digits = op.text("hex")
+    if len(digits) % 2 or digits.strip("0123456789abcdef"):
+        return "`hex` must be pairs of lower-case hexadecimal digits"
     return None
+
+
+def _invoke_rule(op: Op) -> str | None:
+    if bool(op.text("name")) == bool(op.args("target")):
+        return "it needs either a name or a target"
+    if not 0 <= op.number("fixed") <= len(op.args("args")):
+        return f"it has no {op.number('fixed')} fixed arguments"
+    return _register_rule(op)
 
 
 _ORDER = {"atomic": flag()}
@@ -53,6 +106,7 @@ declare(
         "vector:vector lane:int",
         lambda op: op.arg("vector").elem,
         effect=Effect.PURE,
+        rule=_lane_rule,
     ),
     OpDef(
         "insert",
@@ -78,6 +132,7 @@ declare(
         lambda op: op.arg("vector").elem,
         {"kind": choice("add", "min", "max", "and", "or")},
         effect=Effect.PURE,
+        rule=_fold_rule,
     ),
     OpDef(
         "ptr_add",
@@ -94,14 +149,14 @@ declare(
         "given",
         _ORDER,
         effect=Effect.READ,
-        rule=_mask_rule,
+        rule=_access_rule,
     ),
     OpDef(
         "ptr_store",
         "Write a value, under the rules of `ptr_load`.",
         "ptr:ptr value:register mask:vector?",
         attrs=_ORDER,
-        rule=_mask_rule,
+        rule=_access_rule,
     ),
     OpDef(
         "gather",
@@ -109,13 +164,13 @@ declare(
         "ptr:ptr offsets:vector mask:vector",
         "given",
         effect=Effect.READ,
-        rule=_mask_rule,
+        rule=_indexed_rule,
     ),
     OpDef(
         "scatter",
         "Write a lane at `ptr_add` of each of the `offsets`, the lowest lane first.",
         "ptr:ptr offsets:vector value:vector mask:vector",
-        rule=_mask_rule,
+        rule=_indexed_rule,
     ),
     OpDef(
         "ptr_atomic",
@@ -123,6 +178,7 @@ declare(
         "ptr:ptr value:scalar compare:scalar?",
         lambda op: op.arg("value").type,
         {"kind": choice(*ATOMICS)},
+        rule=update_rule,
     ),
     OpDef(
         "prefetch",
@@ -136,6 +192,7 @@ declare(
         "",
         lambda op: PTR,
         {"bytes": AttrDef("int")},
+        rule=_size_rule,
         effect=Effect.READ,
     ),
     OpDef(
@@ -144,6 +201,7 @@ declare(
         "",
         lambda op: PTR,
         {"hex": AttrDef("str")},
+        rule=_data_rule,
         effect=Effect.PURE,
     ),
     OpDef(
@@ -153,6 +211,7 @@ declare(
         "",
         lambda op: PTR,
         {"name": AttrDef("str"), "bytes": AttrDef("int", 0)},
+        rule=_size_rule,
         effect=Effect.PURE,
     ),
     OpDef(
@@ -162,6 +221,7 @@ declare(
         "target:ptr? args:register*",
         "optional",
         {"name": AttrDef("str", ""), "fixed": AttrDef("int", 0)},
+        rule=_invoke_rule,
     ),
     OpDef(
         "intrinsic",
@@ -170,6 +230,7 @@ declare(
         "args:register*",
         "given",
         {"name": AttrDef("str")},
+        rule=_register_rule,
         effect=Effect.PURE,
     ),
     OpDef(
@@ -178,5 +239,6 @@ declare(
         "args:register*",
         "optional",
         {"text": AttrDef("str"), "constraints": AttrDef("str", "")},
+        rule=_register_rule,
     ),
 )

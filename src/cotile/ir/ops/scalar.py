@@ -84,6 +84,10 @@ def _bitcast_rule(op: Op) -> str | None:
     source, target = _first(op), op.value.type
     if not CONSTRAINTS["register"](target) or _width(source) != _width(target):
         return f"{source} and {target} differ in width"
+    for one, other in ((source, target), (target, source)):
+        if isinstance(one, PtrType) and not CONSTRAINTS["ptr"](other):
+            is_integer = CONSTRAINTS["int"](other)
+            return None if is_integer else f"a pointer cannot be read as {other}"
     return None
 
 

@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from ..core import Op, Value, as_int
 from ..declare import AttrDef, Effect, OpDef, choice, declare, flag
-from ..types import FUTURE, I64, MAX_RANK, PtrType, TensorType, Type
+from ..types import FUTURE, I64, PtrType, TensorType, Type
 from .control import index_space_rule
 
 VIEWS = ("window", "permute", "reshape", "strided", "choose")
@@ -40,8 +40,6 @@ def _shape_rule(op: Op) -> str | None:
     result, shape = op.value.type, static_shape(op.args("extents"))
     if not isinstance(result, TensorType) or result.shape != shape:
         return f"its extents do not give {result}"
-    if len(shape) > MAX_RANK or any(n is not None and n < 0 for n in shape):
-        return f"{result} has a negative extent, or more than {MAX_RANK} axes"
     return None
 
 
@@ -87,13 +85,20 @@ def _element_rule(op: Op) -> str | None:
     return None
 
 
-def _atomic_rule(op: Op) -> str | None:
-    kind, elem = op.text("kind"), op.arg("dst").elem
+def update_rule(op: Op) -> str | None:
+    """What holds for an atomic update, of an element or at an address."""
+    kind, elem = op.text("kind"), op.arg("value").elem
     if (kind == "cas") != bool(op.args("compare")):
         return "`cas`, and only `cas`, takes a value to compare with"
     if kind in ("and", "or", "xor") and elem.is_float:
         return f"`{kind}` is not defined on {elem}"
-    return _element_rule(op)
+    if kind == "cas" and op.arg("compare").type is not elem:
+        return f"it compares {op.arg('compare').type} with {elem}"
+    return None
+
+
+def _atomic_rule(op: Op) -> str | None:
+    return _element_rule(op) or update_rule(op)
 
 
 def _copy_rule(op: Op) -> str | None:
@@ -216,7 +221,7 @@ declare(
     ),
     OpDef(
         "atomic",
-        "Update one element indivisibly, and give its old value.",
+        "Update one element indivisibly, and give its old value. `cas` compares bits.",
         "dst:tensor indices:index* value:scalar compare:scalar?",
         lambda op: op.arg("dst").elem,
         {"kind": choice(*ATOMICS)},
