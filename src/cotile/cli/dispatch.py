@@ -2,6 +2,7 @@
 
 A subcommand is the module of its name, with `add_arguments(parser)` and
 `execute(args) -> int`. Only the chosen one is imported, which keeps start-up short.
+One whose parser has the default `program_args=[]` gets the words after `--` there.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ from collections.abc import Sequence
 
 from ..diagnostics import Error
 from ..version import VERSION
+from .output import report
 
 EXIT_BAD_INPUT = 1
 EXIT_INTERNAL = 70
@@ -22,6 +24,11 @@ EXIT_INTERRUPTED = 130
 EXIT_BROKEN_PIPE = 141
 
 COMMANDS = {
+    "run": "run a file's main(), or one of its kernels on given or random inputs",
+    "check": "check files or folders without running them",
+    "compile": "write one stage of a kernel's compilation",
+    "targets": "list the targets and the CPUs",
+    "cache": "show or clear the cache of compiled kernels",
     "opgen": "generate a hipDNN operation from a YAML file",
 }
 
@@ -38,19 +45,28 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
             module = importlib.import_module(f"{__package__}.{name}")
             module.add_arguments(command)
             command.set_defaults(execute=module.execute, parser=command)
+            if "--" in argv and command.get_default("program_args") is not None:
+                split = argv.index("--")
+                command.set_defaults(program_args=list(argv[split + 1 :]))
+                argv = argv[:split]
     return parser.parse_args(argv)
+
+
+def _execute(args: argparse.Namespace) -> int:
+    try:
+        status: int = args.execute(args)
+        return status
+    except Error as error:
+        report(error.diagnostics, args)
+        return EXIT_BAD_INPUT
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command: 0 fine, 1 bad program or input, 2 usage, 70 our bug."""
     try:
-        args = _parse(sys.argv[1:] if argv is None else argv)
-        status: int = args.execute(args)
+        status = _execute(_parse(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
         return status
-    except Error as error:
-        print(error, file=sys.stderr)
-        return EXIT_BAD_INPUT
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
     except BrokenPipeError:

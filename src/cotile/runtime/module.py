@@ -26,12 +26,13 @@ class Kernel:
         self.code = code
         self._backend = backend
         self._arity = len(definition.params)
-        self._launch: Launcher = self._load_and_launch
+        # Loading waits for the first call, so that any target compiles anywhere.
+        self._launch: Launcher | None = None
 
     def __call__(self, /, *args: object, **kwargs: object) -> Any:
         if kwargs or len(args) != self._arity:
             args = self._in_order(args, kwargs)
-        return self._launch(args)
+        return (self._launch or self.load())(args)
 
     def __repr__(self) -> str:
         return f"<cotile kernel {self.signature}>"
@@ -78,10 +79,11 @@ class Kernel:
         """The target's machine code. On a CPU it is an object file."""
         return self.code.binary
 
-    def _load_and_launch(self, args: tuple[object, ...]) -> object:
-        """Code is loaded by its first call, so that any target compiles anywhere."""
-        self._launch = launch = self._backend.load(self.definition, self.code)
-        return launch(args)
+    def load(self) -> Launcher:
+        """Make the kernel ready to run, as its first call does."""
+        if self._launch is None:
+            self._launch = self._backend.load(self.definition, self.code)
+        return self._launch
 
     def _in_order(
         self, args: Sequence[object], kwargs: Mapping[str, object]

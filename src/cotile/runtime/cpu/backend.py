@@ -50,7 +50,7 @@ class CpuBackend:
 
         functions = self._lower(kernel).functions
         if stage == "low-ir":
-            return "\n".join(map(to_text, functions))
+            return to_text(functions)
         text = print_module(functions, self.cpu.triple)
         return text if stage == "llvm" else compile_assembly(text, self.cpu)
 

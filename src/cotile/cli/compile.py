@@ -1,0 +1,58 @@
+"""`cotile compile`: write one stage of a kernel."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..ir import KernelDef, to_text
+from ..runtime import open_backend
+from .options import add_kernel_options, choose_kernel, source_of
+from .output import check_destination, report, write_file
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_kernel_options(parser)
+    parser.add_argument(
+        "--emit",
+        choices=("ir", "low-ir", "llvm", "asm", "binary"),
+        default="asm",
+        help="the stage to write (default: asm)",
+    )
+    parser.add_argument(
+        "-o", "--output", metavar="OUT", help="a file (default: standard output)"
+    )
+
+
+def _emit(kernels: Sequence[KernelDef], args: argparse.Namespace) -> bytes:
+    # Only tile IR holds several kernels, and needs no back end.
+    if args.emit != "ir" or args.kernel is not None or not kernels:
+        kernels = [kernels[choose_kernel([kernel.name for kernel in kernels], args)]]
+    if args.emit == "ir":
+        return to_text(kernels).encode(errors="replace")
+    backend = open_backend(args.target, cpu=args.cpu)
+    if args.emit == "binary":
+        return backend.compile(kernels[0]).binary
+    return backend.emit(kernels[0], args.emit).encode(errors="replace")
+
+
+def execute(args: argparse.Namespace) -> int:
+    output = None if args.output in (None, "-") else Path(args.output)
+    if output is None and args.json:
+        args.parser.error("--json takes standard output: name a file with -o")
+    if output is None and args.emit == "binary" and sys.stdout.isatty():
+        args.parser.error("a binary is not written to a terminal: name a file with -o")
+    if args.emit == "ir" and args.cpu is not None:
+        args.parser.error(
+            "--cpu does not apply to --emit ir, which is the same for all"
+        )
+    program = source_of(args.file, args).read()
+    report(program.warnings, args)
+    if output is None:
+        sys.stdout.buffer.write(_emit(program.kernels, args))
+    else:
+        check_destination(output, program.dependencies)
+        write_file(output, _emit(program.kernels, args))
+    return 0

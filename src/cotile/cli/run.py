@@ -1,0 +1,134 @@
+"""`cotile run`: run a file's `main()`, or one kernel on given or random inputs."""
+
+from __future__ import annotations
+
+import argparse
+import signal
+import threading
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..diagnostics import Diagnostic, Error, KernelWarning, Location
+from ..runtime import Kernel, open_backend
+from ..runtime.build import build_source
+from .inputs import make_inputs
+from .options import add_kernel_options, choose_kernel, source_of
+from .output import check_destination, only_json_on_stdout, report, write_file
+from .results import describe, describe_time, pack_results
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, _, value = text.partition("=")
+    if not name or not value:
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
+    return name, value
+
+
+def _whole(text: str) -> int:
+    if not text.isdecimal() or len(text) > 18:
+        raise argparse.ArgumentTypeError(f"expected a whole number, not {text!r}")
+    return int(text)
+
+
+def _size(text: str) -> tuple[str, int]:
+    name, value = _assignment(text)
+    return name, _whole(value)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_kernel_options(parser)
+    parser.add_argument(
+        "--emulate", action="store_true", help="run a GPU target's code without a GPU"
+    )
+    parser.add_argument(
+        "--size",
+        type=_size,
+        action="append",
+        default=[],
+        metavar="NAME=N",
+        help="set a named extent",
+    )
+    parser.add_argument(
+        "--input",
+        type=_assignment,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="give a tensor as a .npy file, or a scalar as a number",
+    )
+    parser.add_argument("--seed", type=_whole, help="of the random inputs (default: 0)")
+    parser.add_argument(
+        "--output", type=Path, metavar="OUT", help="save the results as a .npz file"
+    )
+    parser.set_defaults(program_args=[])
+    parser.epilog = "Arguments after -- go to the file's main()."
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Let Ctrl-C end the process: Python would wait for native code to return."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+@contextmanager
+def _reporting_warnings(args: argparse.Namespace) -> Iterator[None]:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", KernelWarning)
+        try:
+            yield
+        finally:
+            given = [each.message for each in caught]
+            report([w.args[0] for w in given if isinstance(w, KernelWarning)], args)
+
+
+def _run_kernel(kernel: Kernel, args: argparse.Namespace) -> None:
+    sizes, given, written = dict(args.size), dict(args.input), kernel.code.written
+    inputs = make_inputs(kernel.definition, written, sizes, given, args.seed or 0)
+    kernel.load()
+    with _reporting_warnings(args), only_json_on_stdout(args):
+        with _interruptible():
+            start = time.perf_counter()
+            result = kernel(*inputs.values())
+            seconds = time.perf_counter() - start
+        pairs = zip(inputs.items(), written, strict=True)
+        outputs = dict(item for item, is_written in pairs if is_written)
+        if result is not None:
+            outputs["return"] = result
+        for name, value in outputs.items():
+            print(describe(name, value))
+        print(f"{kernel.name} ran in {describe_time(seconds)} on {args.target}")
+    if args.output is not None:
+        write_file(args.output, pack_results(outputs))
+
+
+def _run_main(args: argparse.Namespace) -> int:
+    message = "this version of cotile cannot run a file's main()"
+    hint = "run one of its kernels with --kernel"
+    raise Error(Diagnostic("no-host", message, Location(args.file), hint))
+
+
+def execute(args: argparse.Namespace) -> int:
+    backend = open_backend(args.target, cpu=args.cpu, emulate=args.emulate)
+    build = build_source(source_of(args.file, args), backend)
+    report(build.warnings, args)
+    chosen = args.kernel or args.size or args.input or args.output
+    if build.has_main and not chosen and args.seed is None:
+        return _run_main(args)
+    if args.program_args:
+        args.parser.error("arguments after -- are for a main(), and none is being run")
+    position = choose_kernel([kernel.name for kernel, _ in build.kernels], args)
+    if args.output is not None:
+        read = [path for path, _ in build.files] + [value for _, value in args.input]
+        check_destination(args.output, read)
+    _run_kernel(Kernel(*build.kernels[position], backend), args)
+    return 0
