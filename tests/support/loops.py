@@ -7,7 +7,7 @@ from support.lanes import Native, exported
 
 from cotile.arch.cpu import CPUS, runnable_cpus
 from cotile.backends.cpu.vectorise import vectorise
-from cotile.ir import I64, PtrType, VectorType
+from cotile.ir import I64, PtrType, VectorType, verify
 from cotile.ir.arithmetic import dtype_of
 from cotile.passes.patch import Patcher
 
@@ -46,6 +46,7 @@ class Function:
     def compile(self, cpu, *, vector=True):
         """A function of `n`, `m` and arrays that gives a failed check's value."""
         function = self.vectorised(cpu) if vector else self.b.kernel
+        verify(function)
         native = Native([_Checks(function).run()], cpu)
 
         def call(n, m, *arrays):

@@ -151,7 +151,7 @@ class Ranges:
         if slope > 0:
             deficit = b.max(b.arith("neg", margin), 0)
             first = b.arith("div", b.arith("add", deficit, slope - 1), slope)
-            self.first = b.max(self.first, first)
+            self.first = b.max(self.first, b.min(first, self.count))
         elif slope < 0:
             room = b.arith("add", b.max(margin, -1), -slope)
             self.end = b.min(self.end, b.arith("div", room, -slope))
