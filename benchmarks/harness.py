@@ -15,8 +15,6 @@ EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 
 # These would hold OpenBLAS back from its best kernels.
 _OVERRIDES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
-# Longer than any contender's idle threads spin before they sleep.
-_SETTLE_SECONDS = 0.05
 
 
 def restart_without_overrides() -> None:
@@ -32,14 +30,23 @@ def describe_machine() -> str:
     return f"{names[0] if names else platform.machine()}, {os.cpu_count()} cores"
 
 
+def _wait_until_idle() -> None:
+    """Let the last contender's threads stop spinning, which takes them up to 0.1 s."""
+    for _ in range(100):
+        before = time.process_time()
+        time.sleep(0.01)
+        if time.process_time() - before < 0.001:
+            return
+
+
 def race(
     contenders: Mapping[str, Callable[[], object]], rounds: int = 5, turn: float = 0.05
 ) -> dict[str, float]:
-    """Each contender's median seconds a call, taking turns of at least `turn` seconds."""
+    """Each contender's median seconds a call, in turns of `turn` seconds or more."""
     turns: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, run in contenders.items():
-            time.sleep(_SETTLE_SECONDS)
+            _wait_until_idle()
             times: list[float] = []
             while sum(times) < turn:
                 start = time.perf_counter()
