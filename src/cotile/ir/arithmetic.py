@@ -15,7 +15,9 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
+from .ops.scalar import OPERATORS as OPERATORS
 from .types import F32, F64, I1, TF32, ScalarType
+from .types import integer_range as integer_range
 
 Array = NDArray[Any]
 
@@ -28,11 +30,9 @@ def dtype_of(type: ScalarType) -> np.dtype[Any]:
     return np.dtype(getattr(ml_dtypes, type.numpy_name, type.numpy_name))
 
 
-def integer_range(type: ScalarType) -> tuple[int, int]:
-    """The least and the greatest value of an integer type."""
-    if type.kind == "int":
-        return -(1 << type.bits - 1), (1 << type.bits - 1) - 1
-    return 0, (1 << type.bits) - 1
+def as_array(numbers: object, type: ScalarType) -> Array:
+    """Python numbers that `type` holds exactly, as values of that type."""
+    return np.asarray(numbers).astype(dtype_of(type))
 
 
 def _widen(values: Array, type: ScalarType) -> Array:
@@ -193,8 +193,6 @@ _FUNCTIONS: Mapping[str, Callable[..., Array]] = {
     "softplus": lambda x: np.logaddexp(0.0, x),
     "gelu": _gelu,
 }
-
-OPERATORS = frozenset(_OPERATORS)
 
 
 def evaluate(name: str, type: ScalarType, *operands: Array) -> Array:

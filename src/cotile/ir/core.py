@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Protocol, cast
 
 from ..diagnostics import UNKNOWN, Location
-from .declare import Attr, Effect, OpDef
+from .declare import Attr, OpDef
 from .types import ScalarType, TensorType, Type, element_of
 
 Number = bool | int | float
@@ -151,10 +151,10 @@ class Const(Value):
         value: Number | tuple[Number, ...],
         builder: Emitter | None = None,
     ) -> None:
-        super().__init__(type, builder=builder)
+        self.type, self.op, self.name, self.builder = type, None, "", builder
         self.value = value
         # The text tells -0.0 from 0.0 and makes NaN equal to itself.
-        self._key = (type, repr(value))
+        self._key = (type, value if isinstance(value, int) else repr(value))
 
     def __repr__(self) -> str:
         return f"<{self.value}: {self.type}>"
@@ -198,7 +198,10 @@ class Region:
 class Op:
     """One operation. `groups` has a tuple of values per declared operand group."""
 
-    __slots__ = ("attrs", "definition", "groups", "loc", "name", "regions", "result")
+    __slots__ = (
+        *("attrs", "definition", "groups", "is_pure"),
+        *("loc", "name", "regions", "result"),
+    )
 
     def __init__(
         self,
@@ -210,6 +213,7 @@ class Op:
     ) -> None:
         self.definition = definition
         self.name = definition.name
+        self.is_pure = definition.is_pure
         self.groups = groups
         self.attrs = attrs
         self.loc = loc
@@ -218,11 +222,7 @@ class Op:
 
     @property
     def operands(self) -> list[Value]:
-        return [value for group in self.groups for value in group]
-
-    @property
-    def is_pure(self) -> bool:
-        return self.definition.effect is Effect.PURE
+        return list(sum(self.groups, ()))
 
     @property
     def value(self) -> Value:
@@ -239,10 +239,11 @@ class Op:
         return self.groups[self.definition.positions[group]]
 
     def arg(self, group: str) -> Value:
-        return self.args(group)[0]
+        return self.groups[self.definition.positions[group]][0]
 
     def optional(self, group: str) -> Value | None:
-        return next(iter(self.args(group)), None)
+        values = self.groups[self.definition.positions[group]]
+        return values[0] if values else None
 
     def number(self, attr: str) -> int:
         return cast(int, self.attrs[attr])

@@ -43,8 +43,8 @@ CONSTRAINTS: Mapping[str, Callable[[Type], bool]] = {
     "int": lambda t: isinstance(t, ScalarType) and t.is_integer,
     "scalar": lambda t: isinstance(t, ScalarType),
     "vector": lambda t: isinstance(t, VectorType),
-    "number": lambda t: isinstance(t, ScalarType | VectorType),
-    "register": lambda t: isinstance(t, ScalarType | VectorType | PtrType),
+    "number": lambda t: isinstance(t, (ScalarType, VectorType)),
+    "register": lambda t: isinstance(t, (ScalarType, VectorType, PtrType)),
     "ptr": lambda t: isinstance(t, PtrType),
     "tensor": lambda t: isinstance(t, TensorType),
     "var": lambda t: isinstance(t, VarType),
@@ -104,6 +104,10 @@ class OpDef:
             name, constraint = bare.split(":")
             groups.append(Operand(name, constraint, word[len(bare) :]))
         return tuple(groups)
+
+    @cached_property
+    def is_pure(self) -> bool:
+        return self.effect is Effect.PURE
 
     @cached_property
     def positions(self) -> Mapping[str, int]:

@@ -1,15 +1,13 @@
-"""Constants, and the simplifications that the builder applies as it emits."""
+"""The simplifications that the builder applies as it emits."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Mapping
 
-import numpy as np
-
-from .arithmetic import OPERATORS, convert, dtype_of, evaluate, integer_range
-from .core import Const, Number, Op, Value, as_int
-from .types import F64, I1, PtrType, ScalarType, VectorType
+from .constants import compute
+from .core import Const, Op, Value, as_int
+from .ops.scalar import COMPARISONS, OPERATORS
+from .types import I1, ScalarType
 
 # `x op identity` is `x`, for integers and truth values.
 _RIGHT_IDENTITY = dict.fromkeys(("add", "sub", "or", "xor", "shl", "shr"), 0) | {
@@ -19,96 +17,86 @@ _RIGHT_IDENTITY = dict.fromkeys(("add", "sub", "or", "xor", "shl", "shr"), 0) | 
 _COMMUTATIVE = frozenset(("add", "mul", "and", "or", "xor", "min", "max"))
 
 
-def represent(number: Number, type: ScalarType) -> Number:
-    """`number` converted to `type` as `cast` would, as a Python number."""
-    if type is I1:
-        return bool(number)
-    if type.is_integer and not isinstance(number, float):
-        low, high = integer_range(type)
-        return (number - low) % (high - low + 1) + low
-    return _to_python(convert(np.asarray(float(number)), F64, type), type)
-
-
-@lru_cache(maxsize=4096)
-def is_exact(constant: Const) -> bool:
-    """Whether a constant's type can hold its value."""
-    type, value = constant.type, constant.value
-    if not isinstance(type, ScalarType | VectorType):
-        return isinstance(type, PtrType) and value == 0
-    lanes = value if isinstance(value, tuple) else (value,)
-    count = type.count if isinstance(type, VectorType) else None
-    if count != (len(value) if isinstance(value, tuple) else None):
-        return False
-    held = [(represent(lane, constant.elem), lane) for lane in set(lanes)]
-    return all(a == b or (a != a and b != b) for a, b in held)
-
-
-def _to_python(array: np.ndarray, type: ScalarType) -> Number:
-    if type is I1:
-        return bool(array)
-    return float(array) if type.is_float else int(array)
-
-
-def _to_array(constant: Const) -> np.ndarray:
-    return np.asarray(constant.value, dtype=dtype_of(constant.elem))
-
-
-@lru_cache(maxsize=4096)
-def _compute(name: str, result: ScalarType, *operands: Const) -> Number:
-    arrays = [_to_array(operand) for operand in operands]
-    if name == "cast":
-        return _to_python(convert(arrays[0], operands[0].elem, result), result)
-    return _to_python(evaluate(name, operands[0].elem, *arrays), result)
+def _with_itself(name: str, a: Value) -> Value | None:
+    if name in COMPARISONS:
+        return Const(I1, name in ("le", "ge", "eq"))
+    if name == "sub":
+        return Const(a.type, 0)
+    return a if name in ("min", "max") else None
 
 
 def _simplify_integers(name: str, a: Value, b: Value) -> Value | None:
-    if name in _COMMUTATIVE and isinstance(a, Const):
+    if a is b:
+        return _with_itself(name, a)
+    if isinstance(a, Const) and name in _COMMUTATIVE:
         a, b = b, a
-    known = as_int(b)
-    if known is not None and known == _RIGHT_IDENTITY.get(name):
+    if not isinstance(b, Const):
+        return None
+    known = b.value
+    if known == _RIGHT_IDENTITY.get(name) or (known is True and name == "and"):
         return a
     if (known == 0 and name in ("mul", "and")) or (known is True and name == "or"):
         return b
-    if (known is True and name == "and") or (a is b and name in ("min", "max")):
-        return a
-    if (known == 1 and name == "mod") or (a is b and name == "sub"):
-        return Const(a.type, 0)
-    if a is b and name in ("lt", "le", "gt", "ge", "eq", "ne"):
-        return Const(I1, name in ("le", "ge", "eq"))
-    return None
+    return Const(a.type, 0) if known == 1 and name == "mod" else None
 
 
-def _constants(operands: Sequence[Value]) -> list[Const] | None:
-    known = [operand for operand in operands if isinstance(operand, Const)]
-    return known if len(known) == len(operands) else None
-
-
-def fold(op: Op) -> Value | None:
-    """A value that the pure op's result is known to equal, or None."""
-    name, operands, result = op.name, op.operands, op.value.type
-    if name in ("cast", "bitcast") and operands[0].type == result:
-        return operands[0]
-    if name == "select":
-        cond, a, b = operands
-        known = as_int(cond)
-        return a if known or a == b else None if known is None else b
-    if name == "ptr_add":
-        return operands[0] if as_int(operands[1]) == 0 else None
-    if name == "splat" and isinstance(operands[0], Const):
-        assert not isinstance(operands[0].value, tuple)
-        return Const(result, (operands[0].value,) * op.number("count"))
-    if name not in OPERATORS and name not in ("cast", "math"):
+def _arithmetic(op: Op) -> Value | None:
+    result = op.value.type
+    if not isinstance(result, ScalarType):
         return None
-    first = operands[0].type
-    if not isinstance(first, ScalarType) or not isinstance(result, ScalarType):
+    name, operands = op.name, op.operands
+    type = operands[0].type
+    if not isinstance(type, ScalarType):
         return None
-    if any(operand.type is not first for operand in operands):
-        return None
+    constants = []
+    for operand in operands:
+        if operand.type is not type:
+            return None
+        if isinstance(operand, Const):
+            constants.append(operand)
+    if len(constants) < len(operands):
+        is_simple = len(operands) == 2 and not type.is_float
+        return _simplify_integers(name, *operands) if is_simple else None
     if name in ("div", "mod") and as_int(operands[1]) == 0:
         return None
-    if (constants := _constants(operands)) is not None:
-        function = op.text("fn") if name == "math" else name
-        return Const(result, _compute(function, result, *constants))
-    if len(operands) == 2 and not first.is_float:
-        return _simplify_integers(name, *operands)
-    return None
+    function = op.text("fn") if name == "math" else name
+    return Const(result, compute(function, result, *constants))
+
+
+def _bitcast(op: Op) -> Value | None:
+    source = op.groups[0][0]
+    return source if source.type is op.value.type else None
+
+
+def _cast(op: Op) -> Value | None:
+    same = _bitcast(op)
+    return _arithmetic(op) if same is None else same
+
+
+def _select(op: Op) -> Value | None:
+    (cond,), (a,), (b,) = op.groups
+    known = as_int(cond)
+    return a if known or a == b else None if known is None else b
+
+
+def _ptr_add(op: Op) -> Value | None:
+    (ptr,), (offset,) = op.groups
+    return ptr if isinstance(offset, Const) and offset.value == 0 else None
+
+
+def _splat(op: Op) -> Value | None:
+    lane = op.groups[0][0]
+    if not isinstance(lane, Const) or isinstance(lane.value, tuple):
+        return None
+    return Const(op.value.type, (lane.value,) * op.number("count"))
+
+
+# For each op that can fold: a value that its result is known to equal, or None.
+FOLDERS: Mapping[str, Callable[[Op], Value | None]] = {
+    **dict.fromkeys((*OPERATORS, "math"), _arithmetic),
+    "cast": _cast,
+    "bitcast": _bitcast,
+    "select": _select,
+    "ptr_add": _ptr_add,
+    "splat": _splat,
+}

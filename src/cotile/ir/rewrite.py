@@ -50,20 +50,21 @@ class Rewriter:
 
     def clone(self, op: Op) -> None:
         """Emit `op` again, with mapped operands and rewritten regions."""
-        b = self.b
-        groups = [self.mapped(group) for group in op.groups]
-        type = None if op.result is None else self.type(op.result.type)
-        if op.is_pure:
-            self.values[op.value] = b.compute(op.name, *groups, type=type, **op.attrs)
-            return
-        regions = tuple(self.new_region(region) for region in op.regions)
-        new = b.emit(op.name, *groups, type=type, regions=regions, **op.attrs)
-        if op.result is not None:
-            new.value.name = op.result.name
-            self.values[op.result] = new.value
-        for old, region in zip(op.regions, regions, strict=True):
-            with b.inside(region):
-                self.rewrite_ops(old.ops)
+        groups: tuple[tuple[Value, ...], ...] = ()
+        for group in op.groups:
+            groups += (tuple(map(self.value, group)),)
+        new = Op(op.definition, groups, op.attrs, self.b.loc)
+        if op.regions:
+            new.regions = tuple(map(self.new_region, op.regions))
+        old = op.result
+        result = self.b.append(new, None if old is None else self.type(old.type))
+        if old is not None and result is not None:
+            self.values[old] = result
+            if result is new.result:
+                result.name = old.name
+        for index, region in enumerate(new.regions):
+            with self.b.inside(region):
+                self.rewrite_ops(op.regions[index].ops)
 
     def new_region(self, old: Region) -> Region:
         """An empty region whose arguments stand for those of `old`."""

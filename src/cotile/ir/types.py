@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 MAX_RANK = 12
@@ -26,16 +27,16 @@ class ScalarType:
     bits: int
     numpy_name: str
 
-    @property
+    @cached_property
     def size(self) -> int:
         """Bytes that one element occupies in memory."""
         return (self.bits + 7) // 8
 
-    @property
+    @cached_property
     def is_float(self) -> bool:
         return self.kind == "float"
 
-    @property
+    @cached_property
     def is_integer(self) -> bool:
         return self.kind in ("int", "uint")
 
@@ -177,11 +178,18 @@ PTR = PtrType(U8)
 Type = ScalarType | VectorType | PtrType | TensorType | VarType | HandleType
 
 
+def integer_range(type: ScalarType) -> tuple[int, int]:
+    """The least and the greatest value of an integer type."""
+    if type.kind == "int":
+        return -(1 << type.bits - 1), (1 << type.bits - 1) - 1
+    return 0, (1 << type.bits) - 1
+
+
 def element_of(type: Type) -> ScalarType:
     """The scalar type of a scalar, vector or tensor."""
     if isinstance(type, ScalarType):
         return type
-    if isinstance(type, VectorType | TensorType):
+    if isinstance(type, (VectorType, TensorType)):
         return type.elem
     raise TypeError(f"{type} has no element type")
 

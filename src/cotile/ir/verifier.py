@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple, NoReturn
 
 from ..diagnostics import UNKNOWN, CompileError, Diagnostic, Location
+from .constants import is_exact
 from .core import MAX_NESTING, Const, KernelDef, Op, Param, Region, Value
 from .declare import CONSTRAINTS, Attr
-from .fold import is_exact
 from .ops import LEVELS
 from .types import MAX_LANES, MAX_RANK, TensorType, Type, VarType, VectorType
 

@@ -92,12 +92,12 @@ class LoadedObject:
         self._addresses: dict[str, int] = {}
 
     def address(self, name: str) -> int:
-        """The address of an exported function. Raises `KeyError` for any other name."""
+        """The address of an exported function. Code is linked at the first request."""
         if name not in self._addresses:
             try:
                 found = self._jit.lookup(_LIBRARY, name)
             except RuntimeError as error:
-                raise KeyError(f"cannot link '{name}': {error}") from None
+                raise RuntimeError(f"cannot link '{name}': {error}") from None
             self._trackers.append(found)
             self._addresses[name] = found[name]
         return self._addresses[name]

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 
-from ...ir.arithmetic import integer_range
 from ...ir.core import Value
 from ...ir.types import (
     F32,
@@ -23,6 +22,7 @@ from ...ir.types import (
     U16,
     ScalarType,
     VectorType,
+    integer_range,
     with_element,
 )
 from .emitter import Emitter

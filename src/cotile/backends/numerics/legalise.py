@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from functools import cache
 
-import numpy as np
-
 from ...arch.cpu import CpuTarget
 from ...ir import I1, I32, I64, Const, KernelDef, Op, Value
-from ...ir.arithmetic import OPERATORS, dtype_of
 from ...ir.ops.low import accessed_type
+from ...ir.ops.scalar import OPERATORS
 from ...ir.rewrite import Rewriter
 from ...ir.types import ScalarType, Type, VarType, VectorType, with_element
 from . import convert
@@ -101,11 +99,12 @@ class Legaliser(Rewriter):
     def value(self, old: Value) -> Value:
         if not isinstance(old, Const) or carried(old.type) is old.type:
             return super().value(old)
-        numbers = np.asarray(old.value)
-        if old.elem.is_float:
-            stored = numbers.astype(dtype_of(old.elem))
-            numbers = stored.view(dtype_of(CARRIERS[old.elem]))
-        return self.b.const(numbers.tolist(), carried(old.type))
+        if not old.elem.is_float:
+            return self.b.const(old.value, carried(old.type))
+        from ...ir.arithmetic import as_array, dtype_of
+
+        bits = as_array(old.value, old.elem).view(dtype_of(CARRIERS[old.elem]))
+        return self.b.const(bits.tolist(), carried(old.type))
 
     def rewrite(self, op: Op) -> None:
         if op not in self.illegal:

@@ -6,32 +6,37 @@ import linecache
 import sys
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 from ...diagnostics import UNKNOWN, Location
 from .. import ops as _ops  # noqa: F401  (registers the declarations)
+from ..constants import represent
 from ..core import Const, KernelDef, Number, Op, Region, Value
-from ..declare import OPS, Attr
-from ..fold import fold, represent
-from ..types import I64, PtrType, ScalarType, Type, VectorType, with_element
+from ..declare import OPS, Attr, OpDef
+from ..fold import FOLDERS
+from ..types import I64, PtrType, ScalarType, Type, VectorType, element_of, with_element
 
 Operand = Value | Number
 Index = Value | int
 Group = Value | Sequence[Value] | None
 
-_IR_FOLDER = str(Path(__file__).parents[1])
+# Modules whose lines are never the place that an op came from.
+_HELPERS = ("cotile.ir.", "contextlib")
 
 
 def _caller() -> Location:
     """The innermost Python line that is not part of the builder."""
     frame = sys._getframe(1)
-    while frame.f_back and (
-        frame.f_code.co_filename.startswith(_IR_FOLDER)
-        or frame.f_globals.get("__name__") == "contextlib"
-    ):
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_HELPERS):
         frame = frame.f_back
     file, line = frame.f_code.co_filename, frame.f_lineno
     return Location(file, line, 0, linecache.getline(file, line).rstrip("\n"))
+
+
+def _pack(definition: OpDef, groups: Sequence[Group]) -> tuple[tuple[Value, ...], ...]:
+    packed: tuple[tuple[Value, ...], ...] = ()
+    for group in groups:
+        packed += ((group,) if isinstance(group, Value) else tuple(group or ()),)
+    return packed + ((),) * (len(definition.operands) - len(packed))
 
 
 class BaseBuilder:
@@ -51,6 +56,7 @@ class BaseBuilder:
         self._capture_loc = capture_loc
         self._reuse = reuse
         self._known: dict[Hashable, Value] = {}
+        self._integers: dict[tuple[int, Type], Value] = {}
 
     def here(self) -> Location:
         """The location that the next op gets."""
@@ -66,7 +72,9 @@ class BaseBuilder:
         **attrs: Attr,
     ) -> Op:
         """Append an op as it is. Trailing operand groups may be left out."""
-        op = self._make(name, groups, type, regions, attrs)
+        definition = OPS[name]
+        op = Op(definition, _pack(definition, groups), attrs, self.here(), regions)
+        self._complete(op, type)
         self.region.ops.append(op)
         return op
 
@@ -74,42 +82,43 @@ class BaseBuilder:
         self, name: str, /, *groups: Group, type: Type | None = None, **attrs: Attr
     ) -> Value:
         """The result of an op, which is not emitted if it folds or repeats one."""
-        op = self._make(name, groups, type, (), attrs)
-        if op.is_pure:
-            if (folded := fold(op)) is not None:
+        definition = OPS[name]
+        op = Op(definition, _pack(definition, groups), attrs, self.here())
+        result = self.append(op, type)
+        return op.value if result is None else result
+
+    def append(self, op: Op, type: Type | None) -> Value | None:
+        """Append a new op, unless it folds or repeats one. Gives its result, if any.
+
+        `type` is that of the result, where the op's declaration does not derive it.
+        """
+        result = self._complete(op, type)
+        if op.is_pure and result is not None:
+            folder = FOLDERS.get(op.name)
+            if folder is not None and (folded := folder(op)) is not None:
                 return self.adopt(folded)
             if self._reuse:
-                key = (name, op.groups, op.value.type, *op.attrs.values())
-                if (known := self._known.setdefault(key, op.value)) is not op.result:
+                key = (op.name, op.groups, result.type, *op.attrs.values())
+                if (known := self._known.setdefault(key, result)) is not result:
                     return known
         self.region.ops.append(op)
-        return op.value
+        return result
 
-    def _make(
-        self,
-        name: str,
-        groups: Sequence[Group],
-        type: Type | None,
-        regions: tuple[Region, ...],
-        attrs: dict[str, Attr],
-    ) -> Op:
-        definition = OPS[name]
-        packed = [
-            (group,) if isinstance(group, Value) else tuple(group or ())
-            for group in groups
-        ]
-        packed += [()] * (len(definition.operands) - len(packed))
-        attrs = {**definition.defaults, **attrs}
-        op = Op(definition, tuple(packed), attrs, self.here(), regions)
+    def _complete(self, op: Op, type: Type | None) -> Value | None:
+        """Give a new op its own attributes, defaults included, and its result."""
+        definition = op.definition
+        op.attrs = {**definition.defaults, **op.attrs}
         if callable(definition.result):
             type = definition.result(op)
         if type is not None:
-            op.result = Value(type, op, builder=self)
-        return op
+            op.result = Value(type, op, "", self)
+        return op.result
 
     def adopt(self, value: Value) -> Value:
         """`value`, such that its operators emit here if it is a constant."""
         if isinstance(value, Const) and value.builder is not self:
+            if isinstance(value.value, int):
+                return self.const(value.value, value.type)
             return Const(value.type, value.value, self)
         return value
 
@@ -131,6 +140,13 @@ class BaseBuilder:
 
     def const(self, value: Number | Sequence[Number], type: Type) -> Value:
         """A constant. One number fills a vector, and the only pointer is 0."""
+        if not isinstance(value, int):
+            return self._new_const(value, type)
+        if (known := self._integers.get((value, type))) is None:
+            known = self._integers[value, type] = self._new_const(value, type)
+        return known
+
+    def _new_const(self, value: Number | Sequence[Number], type: Type) -> Value:
         if isinstance(type, VectorType):
             if isinstance(value, Sequence):
                 return Const(type, tuple(represent(n, type.elem) for n in value), self)
@@ -145,7 +161,7 @@ class BaseBuilder:
         """`value` itself, or a Python number as a constant of `type`."""
         if isinstance(value, Value):
             return value
-        if isinstance(value, float) and not Value(type).elem.is_float:
+        if isinstance(value, float) and not element_of(type).is_float:
             raise TypeError(f"{value} is not a value of {type}: cast the other operand")
         return self.const(value, type)
 
@@ -160,13 +176,15 @@ class BaseBuilder:
 
     def _alike(self, operands: Sequence[Operand]) -> list[Value]:
         """Type Python numbers, and spread scalars where another operand is a vector."""
-        types = [value.type for value in operands if isinstance(value, Value)]
-        vector = next((t for t in types if isinstance(t, VectorType)), None)
-        common = vector or (types[0] if types else I64)
-        values = [self.operand(value, common) for value in operands]
-        return (
-            [self.spread(value, vector.count) for value in values] if vector else values
-        )
+        common: Type | None = None
+        for value in operands:
+            if isinstance(value, Value) and not isinstance(common, VectorType):
+                is_better = common is None or isinstance(value.type, VectorType)
+                common = value.type if is_better else common
+        values = [self.operand(value, common or I64) for value in operands]
+        if isinstance(common, VectorType):
+            return [self.spread(value, common.count) for value in values]
+        return values
 
     def spread(self, value: Value, count: int) -> Value:
         """A scalar as a vector of `count` equal lanes; a vector as it is."""
@@ -189,7 +207,8 @@ class BaseBuilder:
 
     def cdiv(self, a: Operand, b: Operand) -> Value:
         """`a / b` rounded up, for `a` of at least 0 and a positive `b`."""
-        return self.arith("add", a, self.arith("sub", *self._alike([a, b])[1:], 1)) // b
+        a, b = self._alike([a, b])
+        return self.arith("div", self.arith("add", a, self.arith("sub", b, 1)), b)
 
     def fma(self, a: Operand, b: Operand, c: Operand) -> Value:
         return self.arith("fma", a, b, c)

@@ -16,6 +16,12 @@ MATH_FUNCTIONS = {
     **dict.fromkeys(("pow", "atan2", "copysign"), 2),
 }
 COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
+OPERATORS = frozenset(
+    (
+        *("add", "sub", "mul", "div", "mod", "min", "max", "neg", "abs", "fma"),
+        *("and", "or", "xor", "not", "shl", "shr", *COMPARISONS),
+    )
+)
 
 _NUMERIC = ("int", "uint", "float")
 _BITS = ("int", "uint", "bool")
@@ -23,15 +29,15 @@ _ANY = (*_NUMERIC, "bool")
 
 
 def _first(op: Op) -> Type:
-    return op.operands[0].type
+    return op.groups[0][0].type
 
 
 def _alike(kinds: tuple[str, ...]) -> Callable[[Op], str | None]:
     def rule(op: Op) -> str | None:
-        types = [operand.type for operand in op.operands]
-        if any(other != types[0] for other in types):
+        types = [value.type for group in op.groups for value in group]
+        if types.count(types[0]) != len(types):
             return f"its operands differ in type: {', '.join(map(str, types))}"
-        if not isinstance(types[0], PtrType) and op.operands[0].elem.kind not in kinds:
+        if not isinstance(types[0], PtrType) and element_of(types[0]).kind not in kinds:
             return f"it is not defined on {types[0]}"
         return None
 

@@ -1,0 +1,94 @@
+"""Two well-formed functions that between them use every target-independent op."""
+
+from cotile import ir
+from cotile.diagnostics import Location, Note
+from cotile.ir import F16, F32, I32, I64, IRBuilder, PtrType, VectorType
+
+
+def _views(b, a):
+    tile = b.window(a, [0, 1], [4, 4], [1, 2])
+    flat = b.reshape(b.permute(tile, 1, 0), [16])
+    return b.choose(b.size("M"), [tile, b.strided(flat, 0, [4, 4], [1, 4])])
+
+
+def _synchronisation(b, tile, shared):
+    full = b.event(2, count=1, ready=True, name="full")
+    pending = b.var(b.compute("no_future"), "a name with spaces")
+    b.set(pending, b.copy(tile, shared, asynchronous=True, engine="tma", swizzle=128))
+    b.trigger(full, 1, after=[b.get(pending)], ring=True)
+    b.wait(full, 1)
+    b.await_future(b.get(pending))
+    b.require(b.compute("poll", full, b.index(0)), "late", hint='say "when"')
+    b.emit("fence", scope="cluster")
+    b.emit("converge")
+    b.barrier()
+
+
+def _threads(b, out):
+    with b.parallel("thread", 32) as (t,):
+        b.atomic("cas", out, [t], 1.5, float("nan"))
+        address = b.compute("address", out, [t])
+        b.emit("call", [address, t], callee="f<2>", symbol="f0", casts=("int*", ""))
+        b.emit(
+            "verbatim", [], [t], language="asm", text="nop;\n\t\\", constraints=("r",)
+        )
+        b.emit("registers", count=40, direction="dec")
+        with b.scf_if(t > 3, role=True):
+            b.exit()
+
+
+def build_tile_kernel():
+    b = IRBuilder("tiles é", capture_loc=False)
+    b.loc = b.kernel.loc = Location("dir/k\udcff.co", 1, 8, "__co__ f32 tiles(")
+    a = b.tensor("a", F16, ["M", 16], host=True)
+    out = b.tensor("out", F32, ["M * 2"])
+    stream = b.param("stream", ir.STREAM)
+    b.loc = Location("k.h", 7, 3, "\tX ≤ 1", Note("in macro X", b.loc))
+    with b.parallel("block", b.size("M"), 2, cluster=2, stream=stream):
+        shared, acc = b.alloc(F16, [4, 4], "shared"), b.alloc(F32, [4, 4], "frag")
+        _synchronisation(b, _views(b, a), shared)
+        b.fill(acc, -0.0)
+        b.tile_mma(acc, shared, shared, atom=(16, 8, 16))
+        b.reduce("max", b.window(out, [0], [4]), acc, 1)
+        with b.apply(4) as (i,):
+            b.store(out, [i], b.math("exp", b.load(acc, [i, i])) * 1e-30)
+        _threads(b, out)
+    b.print("M = ", b.size("M"), "\n")
+    b.ret(b.load(out, [0]))
+    return b.kernel
+
+
+def _arithmetic(b, n):
+    for name in ("add", "sub", "mul", "div", "mod", "min", "max", "and", "or", "xor"):
+        n = b.arith(name, n, n * 3 + 7)
+    n = b.arith("abs", ~-(n << 2 >> n))
+    for name in ("lt", "le", "gt", "ge", "eq", "ne"):
+        n = b.select(b.arith(name, n, 5), n, n + 1)
+    return b.intrinsic("ctpop", [n], I64)
+
+
+def _memory(b, p, i):
+    mask = b.iota(4) < b.cast(i, I32)
+    v = b.ptr_load(b.ptr_add(p, i), VectorType(F32, 4), mask)
+    v = b.fma(v, b.gather(p, b.iota(4), F32, mask), float("-inf"))
+    v = b.vec_insert(b.shuffle(v, v, [1, 0, 7, 6]), b.fold_lanes("max", v), 2)
+    b.scatter(p, b.iota(4), v, mask)
+    b.ptr_store(b.stack(64), b.bitcast(b.vec_extract(v, 1), I32), atomic=True)
+    b.ptr_atomic("add", b.symbol("counter", 8), i)
+    b.prefetch(p, 2, write=True)
+
+
+def build_low_function():
+    b = IRBuilder("low")
+    b.kernel.attrs["exported"] = True
+    p, n = b.param("p", PtrType(F32)), b.param("n", I64)
+    with b.scf_for(0, _arithmetic(b, n), 2, "i") as i, b.loop():
+        _memory(b, p, i)
+        then, otherwise = b.scf_if_else(b.cmp_eq(p, 0))
+        with then:
+            b.continue_loop(1)
+        with otherwise:
+            b.break_loop()
+    b.invoke("printf", [b.data("%ld\n"), n], I32, fixed=1)
+    b.emit("asm", [], text="", constraints="~{memory}")
+    return b.kernel
