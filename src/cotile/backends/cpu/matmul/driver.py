@@ -9,7 +9,7 @@ from ...addressing import Box, Tile
 from ..tiles.context import Context
 from ..tiles.moves import casts_between, emit_copy, emit_snapshot
 from ..tiles.routines import Casts
-from .microkernel import OFFSET, Product, Rows, upcoming_step
+from .microkernel import OFFSET, Product, Rows, spread_stride, upcoming_step
 from .packing import emit_offsets, emit_pack
 from .reuse import Memo
 from .shapes import choose_blocking, choose_shape, compute_type
@@ -194,7 +194,7 @@ class _Driver:
                 (self.out or self.acc).strides[0],
                 out_panels,
                 b.bitcast(upcoming, PTR),
-                upcoming_step(ctx, shape, rows),
+                upcoming_step(b, shape, rows),
             )
             ctx.call(Rows(shape, self.meta is not None), rows, *product)
 
@@ -202,8 +202,7 @@ class _Driver:
         """Where the microkernel finds a band of A, and its row stride there."""
         ctx, b = self.ctx, self.ctx.b
         ptr = b.var(b.bitcast(part.ptr, PtrType(self.elem)))
-        # One more cache line keeps the rows of a strip in different cache sets.
-        stride = self.blocking.depth + 16
+        stride = spread_stride(self.shape, self.blocking.depth)
 
         def stage() -> None:
             data = ctx.scratch(

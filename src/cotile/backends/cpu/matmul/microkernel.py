@@ -1,6 +1,8 @@
 """The routines that multiply rows of A, in place, by packed panels of B.
 
-A block of B is a sequence of panels, each `depth` rows of `Shape.width` elements.
+A block of B is a sequence of panels, each `depth` rows of `Shape.width` elements. A
+strip of A stays in the L1 cache while the panels stream past it from L2. Meanwhile the
+next strip, and a little of the next block of B, are prefetched.
 """
 
 from __future__ import annotations
@@ -9,13 +11,23 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ....arch.cpu import CACHE_LINE
-from ....ir import I32, PtrType, Value, VectorType
+from ....ir import I32, IRBuilder, Value, VectorType
+from ...addressing import pointee
 from ..tiles.context import Context
-from .shapes import Shape
+from ..tiles.routines import Copy
+from .shapes import MAX_DEPTH, Shape
+
+# The type of `Product.offsets`.
+OFFSET = I32
 
 _UNROLL = 4
-_ROWS_AHEAD = 2
 _STEPS_AHEAD = 8
+# The columns of a usual block, whose panels share the prefetching of the next strip.
+_USUAL_COLUMNS = 256
+# Addresses this far apart compete for one set of the L1 cache.
+_CACHE_WAY_BYTES = 4096
+# Copying a strip out of one cache set pays where it meets this many panels.
+_PANELS_WORTH_A_COPY = 8
 
 
 class Product(NamedTuple):
@@ -45,6 +57,17 @@ class Product(NamedTuple):
     upcoming_step: Value
 
 
+def upcoming_step(b: IRBuilder, shape: Shape, rows: Value) -> Value:
+    """The step at which `rows` rows prefetch a block of B the size of their own."""
+    strips = b.max(rows // shape.rows - 1, 1)
+    return b.min(b.cdiv(_UNROLL * shape.width * shape.elem.size, strips), CACHE_LINE)
+
+
+def spread_stride(shape: Shape, depth: int) -> int:
+    """A row stride for copies of A that keeps the rows in different cache sets."""
+    return depth + CACHE_LINE // shape.elem.size
+
+
 @dataclass(frozen=True)
 class Rows:
     """`(rows, *Product)`: any number of rows, as strips."""
@@ -70,135 +93,141 @@ class Rows:
                 upcoming=b.get(upcoming),
             )
             b.set(upcoming, b.ptr_add(part.upcoming, advance))
+            following = b.ptr_add(part.a, tallest * part.a_stride), part.a_stride
+            part = self._spread(ctx, part, b.min(left, tallest))
             for height in (tallest, *others):
                 fits = left >= height
-                if height == tallest and 4 in others and tallest < 8:
+                if height == tallest and 4 < tallest < 8:
                     # Two strips of 4 are faster than a tall one and a sliver.
                     fits &= b.cmp_ne(left, 8)
                 with b.scf_if(fits):
-                    ctx.call(Strip(self.shape, self.sparse, height), *part)
+                    ctx.call(Strip(self.shape, self.sparse, height), *following, *part)
                     b.set(done, row + height)
                     b.continue_loop()
+
+    def _spread(self, ctx: Context, part: Product, rows: Value) -> Product:
+        """`part`, with a copy of its strip if the rows would evict each other."""
+        b, elem = ctx.b, self.shape.elem
+        if self.sparse:
+            return part
+        stride = spread_stride(self.shape, MAX_DEPTH)
+        copy = b.bitcast(b.stack(self.shape.rows * stride * elem.size), part.a.type)
+        aliased = b.cmp_eq(part.a_stride * elem.size & _CACHE_WAY_BYTES - 1, 0)
+        copied = aliased & (part.panels >= _PANELS_WORTH_A_COPY)
+        with b.scf_if(copied):
+            source = part.a, part.a_stride, 1
+            ctx.call(Copy((elem,), True), copy, stride, 1, *source, rows, part.depth)
+        return part._replace(
+            a=b.select(copied, copy, part.a),
+            a_stride=b.select(copied, stride, part.a_stride),
+        )
+
+
+def _lines(b: IRBuilder, first: Value, stride: Value, count: int) -> list[Value]:
+    lines = [first]
+    while len(lines) < count:
+        lines.append(b.ptr_add(lines[-1], stride))
+    return lines
+
+
+def _opaque(b: IRBuilder, ptr: Value) -> Value:
+    """`ptr` in a register of its own: LLVM would recompute it in every iteration."""
+    return b.emit("asm", ptr, type=ptr.type, text="", constraints="=r,0").value
 
 
 @dataclass(frozen=True)
 class Strip:
-    """`(*Product)`: `height` rows, as one register tile for each panel."""
+    """`(next_a, next_stride, *Product)`: `height` rows, a register tile a panel."""
 
     shape: Shape
     sparse: bool
     height: int
 
     def emit(self, ctx: Context, *params: Value) -> None:
-        b, shape, p = ctx.b, self.shape, Product(*params)
+        b, shape, p = ctx.b, self.shape, Product(*params[2:])
         vector = VectorType(shape.elem, shape.lanes)
         zeros = b.bitcast(b.data(bytes(shape.width * shape.elem.size)), p.acc.type)
         with b.scf_for(0, p.panels) as panel:
-            acc = b.ptr_add(p.acc, panel * shape.width)
-            direct, adds = panel < p.out_panels, p.accumulate > 0
+            acc, adds = b.ptr_add(p.acc, panel * shape.width), p.accumulate > 0
+            addend = b.select(adds, acc, zeros), b.select(adds, p.acc_stride, 0)
+            for line in _lines(b, *addend, self.height):
+                for column in range(0, shape.width, CACHE_LINE // shape.elem.size):
+                    b.prefetch(b.ptr_add(line, column))
+            tile = _Tile(ctx, self, p, panel)
+            done = b.index(0)
+            if self.height == shape.rows and not self.sparse:
+                done = tile.emit_unrolled(*params[:2])
+            with b.scf_for(done, p.depth) as k:
+                tile.emit_step(k, 0)
+            direct = panel < p.out_panels
             to = b.select(direct, b.ptr_add(p.out, panel * shape.width), acc)
-            targets = self._lines(ctx, to, b.select(direct, p.out_stride, p.acc_stride))
-            addend = b.select(adds, acc, zeros)
-            addend_stride = b.select(adds, p.acc_stride, 0)
-            self._prefetch_result(ctx, targets)
-            # -0.0 is the one value whose addition changes no other.
-            start = b.const(-0.0 if shape.elem.is_float else 0, vector)
-            sums = [[b.var(start) for _ in range(shape.vectors)] for _ in targets]
-            self._emit_steps(ctx, p, panel, sums)
-            addends = self._lines(ctx, addend, addend_stride)
-            for cells, source, target in zip(sums, addends, targets, strict=True):
+            stride = b.select(direct, p.out_stride, p.acc_stride)
+            sources = _lines(b, _opaque(b, addend[0]), addend[1], self.height)
+            targets = _lines(b, to, stride, self.height)
+            for cells, source, target in zip(tile.sums, sources, targets, strict=True):
                 for n, cell in enumerate(cells):
                     old = b.ptr_load(b.ptr_add(source, n * shape.lanes), vector)
                     b.ptr_store(b.ptr_add(target, n * shape.lanes), old + b.get(cell))
 
-    def _lines(self, ctx: Context, first: Value, stride: Value) -> list[Value]:
-        lines = [first]
-        while len(lines) < self.height:
-            lines.append(ctx.b.ptr_add(lines[-1], stride))
-        return lines
 
-    def _prefetch_result(self, ctx: Context, lines: list[Value]) -> None:
-        b, shape = ctx.b, self.shape
-        columns = (
-            *range(0, shape.width, CACHE_LINE // shape.elem.size),
-            shape.width - 1,
-        )
-        for line in lines:
-            for column in columns:
-                b.prefetch(b.ptr_add(line, column))
+class _Tile:
+    """The sums of one register tile, and the steps of K that add to them."""
 
-    def _emit_steps(
-        self, ctx: Context, p: Product, panel: Value, sums: list[list[Value]]
-    ) -> None:
-        b = ctx.b
-        packed = b.ptr_add(p.packed, panel * p.panel_size)
-        rows = self._lines(ctx, p.a, p.a_stride)
-        offsets = self._lines(ctx, p.offsets, p.a_stride)
-        unrolled = b.index(0)
-        if self.height == self.shape.rows and not self.sparse:
-            groups = p.depth // _UNROLL
-            unrolled = groups * _UNROLL
-            upcoming = b.ptr_add(p.upcoming, panel * groups * p.upcoming_step)
-            # Each panel fetches its share of the next strip of A.
-            ahead = b.min(panel * _ROWS_AHEAD, self.height - _ROWS_AHEAD) + self.height
-            with b.scf_for(0, groups) as group:
-                k = group * _UNROLL
-                b.prefetch(b.ptr_add(upcoming, group * p.upcoming_step), 2)
-                for n in range(_ROWS_AHEAD):
-                    b.prefetch(
-                        b.ptr_add(b.ptr_add(p.a, (ahead + n) * p.a_stride), k), 2
-                    )
-                for n in range(_UNROLL):
-                    self._emit_step(ctx, rows, offsets, packed, k, n, sums)
-        with b.scf_for(unrolled, p.depth) as k:
-            self._emit_step(ctx, rows, offsets, packed, k, 0, sums)
+    def __init__(self, ctx: Context, strip: Strip, p: Product, panel: Value) -> None:
+        b, shape = ctx.b, strip.shape
+        self.ctx, self.strip, self.p, self.panel = ctx, strip, p, panel
+        self.vector = VectorType(shape.elem, shape.lanes)
+        # -0.0 is the one value whose addition changes no other.
+        start = b.const(-0.0 if shape.elem.is_float else 0, self.vector)
+        self.rows = [
+            _opaque(b, row) for row in _lines(b, p.a, p.a_stride, strip.height)
+        ]
+        self.offsets = _lines(b, p.offsets, p.a_stride, strip.height)
+        self.sums = [[b.var(start) for _ in range(shape.vectors)] for _ in self.rows]
+        self.packed = b.ptr_add(p.packed, panel * p.panel_size)
 
-    def _emit_step(
-        self,
-        ctx: Context,
-        rows: list[Value],
-        offsets: list[Value],
-        packed: Value,
-        base: Value,
-        step: int,
-        sums: list[list[Value]],
-    ) -> None:
-        """Add column `base + step` of A, times its row of B, to the tile."""
-        b, shape = ctx.b, self.shape
+    def emit_unrolled(self, next_a: Value, next_stride: Value) -> Value:
+        """The whole groups of steps, with their prefetches. Gives how many steps."""
+        b, p, height = self.ctx.b, self.p, self.strip.height
+        groups = p.depth // _UNROLL
+        upcoming = b.ptr_add(p.upcoming, self.panel * groups * p.upcoming_step)
+        share = min(2, -(-height * self.strip.shape.width // _USUAL_COLUMNS))
+        ahead = [
+            _opaque(
+                b, b.select(row < height, b.ptr_add(next_a, row * next_stride), p.a)
+            )
+            for row in (self.panel * share + n for n in range(share))
+        ]
+        with b.scf_for(0, groups) as group:
+            b.prefetch(b.ptr_add(upcoming, group * p.upcoming_step), 2)
+            for line in ahead:
+                b.prefetch(b.ptr_add(line, group * _UNROLL), 2)
+            for n in range(_UNROLL):
+                self.emit_step(group * _UNROLL, n)
+        return groups * _UNROLL
 
-        def load_row(line: Value) -> list[Value]:
-            vector = VectorType(shape.elem, shape.lanes)
-            starts = range(0, shape.width, shape.lanes)
-            return [b.ptr_load(b.ptr_add(line, start), vector) for start in starts]
+    def emit_step(self, base: Value, step: int) -> None:
+        """Add column `base + step` of A, times its row of B, to the sums."""
+        b, cpu, shape = self.ctx.b, self.ctx.cpu, self.strip.shape
+        columns = range(0, shape.width, shape.lanes)
+
+        def vectors(line: Value) -> list[Value]:
+            return [b.ptr_load(b.ptr_add(line, n), self.vector) for n in columns]
 
         def element(line: Value) -> Value:
-            assert isinstance(line.type, PtrType)
-            return b.ptr_load(b.ptr_add(b.ptr_add(line, base), step), line.type.pointee)
+            return b.ptr_load(b.ptr_add(b.ptr_add(line, base), step), pointee(line))
 
-        line = b.ptr_add(b.ptr_add(packed, base * shape.width), step * shape.width)
-        right = [] if self.sparse else load_row(line)
-        if ctx.cpu.vector_bytes >= CACHE_LINE and not self.sparse:
+        line = b.ptr_add(b.ptr_add(self.packed, base * shape.width), step * shape.width)
+        right = [] if self.strip.sparse else vectors(line)
+        if right and cpu.vector_bytes >= CACHE_LINE:
             # At a line for each vector, B streams faster than the hardware foresees.
-            for n in range(shape.vectors):
-                b.prefetch(
-                    b.ptr_add(line, _STEPS_AHEAD * shape.width + n * shape.lanes)
-                )
-        fused = shape.elem.is_float and ctx.cpu.has_fma
-        for row, offset, cells in zip(rows, offsets, sums, strict=True):
+            for n in columns:
+                b.prefetch(b.ptr_add(line, _STEPS_AHEAD * shape.width + n))
+        fused = shape.elem.is_float and cpu.has_fma
+        for row, offset, cells in zip(self.rows, self.offsets, self.sums, strict=True):
             left = b.spread(element(row), shape.lanes)
-            if self.sparse:
-                right = load_row(b.ptr_add(packed, b.index(element(offset))))
+            if self.strip.sparse:
+                right = vectors(b.ptr_add(self.packed, b.index(element(offset))))
             for cell, factor in zip(cells, right, strict=True):
                 old = b.get(cell)
                 b.set(cell, b.fma(left, factor, old) if fused else left * factor + old)
-
-
-OFFSET = I32
-
-
-def upcoming_step(ctx: Context, shape: Shape, rows: Value) -> Value:
-    """The step at which `rows` rows prefetch a block the size of their own."""
-    b = ctx.b
-    strips = b.max(rows // shape.rows - 1, 1)
-    block_bytes = _UNROLL * shape.width * shape.elem.size
-    return b.min(b.cdiv(block_bytes, strips), CACHE_LINE)

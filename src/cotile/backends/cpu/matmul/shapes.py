@@ -13,8 +13,9 @@ _MAX_ROWS = 8
 _SUMS_IN_FLIGHT = 8
 # Half the L2 cache of the smaller CPUs that have each vector width.
 _BLOCK_BYTES = {16: 256 << 10, 32: 256 << 10, 64: 512 << 10}
-_MAX_DEPTH = 512
 _MAX_BLOCK_COLUMNS = 512
+
+MAX_DEPTH = 512
 
 
 def compute_type(acc: ScalarType) -> ScalarType:
@@ -80,5 +81,5 @@ def choose_blocking(
     blocks = -(-total // shape.padded(_MAX_BLOCK_COLUMNS))
     width = shape.padded(-(-total // blocks))
     fits = _BLOCK_BYTES[cpu.vector_bytes] // (width * shape.elem.size)
-    most = min(_MAX_DEPTH, max(16, fits // 16 * 16))
+    most = min(MAX_DEPTH, max(16, fits // 16 * 16))
     return Blocking(min(most, -(-(depth or most) // 4) * 4), width)
