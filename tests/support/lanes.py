@@ -1,6 +1,7 @@
 """Compile elementwise low IR, and run it over NumPy arrays."""
 
 import ctypes
+from functools import partial
 
 import numpy as np
 
@@ -29,9 +30,13 @@ class Native:
         self.loaded = load_object(code, symbols)
 
     def __call__(self, name, *args):
+        return self.bind(name, *args)()
+
+    def bind(self, name, *args):
+        """The call, ready to be made while the arrays and this object live."""
         words = [a.ctypes.data if isinstance(a, np.ndarray) else a for a in args]
         signature = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * len(args))
-        return signature(self.loaded.address(name))(*words)
+        return partial(signature(self.loaded.address(name)), *words)
 
 
 def build_map(name, compute, types, lanes):

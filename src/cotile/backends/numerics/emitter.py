@@ -18,13 +18,15 @@ class Machine:
 
     `fma` is a fused multiply-add and `f16` converts between f16 and f32. With
     `extremes`, float min and max propagate NaN. With `saturation`, a vector of floats
-    converts to integers as `cast` does.
+    converts to integers as `cast` does. Elements of `masked_sizes` bytes have masked
+    loads and stores.
     """
 
     fma: bool
     f16: bool
     extremes: bool
     saturation: bool
+    masked_sizes: tuple[int, ...]
 
 
 class Emitter:

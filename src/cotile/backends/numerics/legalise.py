@@ -11,7 +11,7 @@ from ...ir.ops.low import accessed_type
 from ...ir.ops.scalar import OPERATORS
 from ...ir.rewrite import Rewriter
 from ...ir.types import ScalarType, Type, VarType, VectorType, with_element
-from . import convert
+from . import convert, masks
 from .atomics import emit_atomic
 from .convert import CARRIERS
 from .emitter import Emitter, Machine
@@ -38,8 +38,10 @@ def _has_unsigned_offsets(op: Op) -> bool:
 
 
 def _accesses_awkwardly(op: Op, machine: Machine) -> bool:
-    indexed = op.name in ("gather", "scatter")
-    return _holds_truth(accessed_type(op)) or (indexed and _has_unsigned_offsets(op))
+    data = accessed_type(op)
+    if op.name in ("gather", "scatter"):
+        return _holds_truth(data) or _has_unsigned_offsets(op)
+    return _holds_truth(data) or masks.needs_loop(machine, data, op.optional("mask"))
 
 
 def _may_trap(op: Op, machine: Machine) -> bool:
@@ -153,14 +155,20 @@ class Legaliser(Rewriter):
     def _op_ptr_load(self, op: Op, ptr: Value, mask: Value | None = None) -> Value:
         elem = op.value.elem
         type = with_element(op.value.type, convert.stored_as(elem))
-        stored = self.b.ptr_load(ptr, type, mask, atomic=bool(op.attrs["atomic"]))
+        if mask is None:
+            stored = self.b.ptr_load(ptr, type, atomic=bool(op.attrs["atomic"]))
+        else:
+            stored = masks.emit_load(self.e, ptr, type, mask)
         return convert.from_memory(self.e, stored, elem)
 
     def _op_ptr_store(
         self, op: Op, ptr: Value, value: Value, mask: Value | None = None
     ) -> None:
         stored = convert.to_memory(self.e, value, op.arg("value").elem)
-        self.b.ptr_store(ptr, stored, mask, atomic=bool(op.attrs["atomic"]))
+        if mask is None:
+            self.b.ptr_store(ptr, stored, atomic=bool(op.attrs["atomic"]))
+        else:
+            masks.emit_store(self.e, ptr, stored, mask)
 
     def _op_gather(self, op: Op, ptr: Value, offsets: Value, mask: Value) -> Value:
         elem = op.value.elem
@@ -179,7 +187,10 @@ class Legaliser(Rewriter):
 def machine_of(cpu: CpuTarget) -> Machine:
     neon = "neon" in cpu.features
     f16 = neon or "f16c" in cpu.features
-    return Machine(fma=cpu.has_fma, f16=f16, extremes=neon, saturation=neon)
+    masked = (1, 2, 4, 8) if cpu.has_masks else (4, 8) if "avx2" in cpu.features else ()
+    return Machine(
+        cpu.has_fma, f16, extremes=neon, saturation=neon, masked_sizes=masked
+    )
 
 
 def legalise(function: KernelDef, cpu: CpuTarget) -> KernelDef:
