@@ -1,6 +1,7 @@
 """`mma` against float64, in each form that the CPU back end treats differently."""
 
 import dataclasses
+import re
 
 import numpy as np
 import pytest
@@ -95,12 +96,14 @@ def test_the_register_tiles_of_other_cpus(other, monkeypatch):
     ("cpu", "instruction", "register"),
     [("avx512", "vfmadd", "zmm"), ("avx2", "vfmadd", "ymm"), ("neon", "fmla", ".4s")],
 )
-def test_each_cpu_gets_whole_vector_fmas(cpu, instruction, register):
-    lines = cotile.compile(build_gemm((96, 256, 32)), cpu=cpu).gemm.asm.splitlines()
-    fmas = [line for line in lines if instruction in line]
-    assert len(fmas) >= 48
-    assert all(register in line for line in fmas)
-    assert not any("(%rsp)" in line for line in fmas)
+def test_inner_loops_are_whole_vector_fmas_without_spills(cpu, instruction, register):
+    asm = cotile.compile(build_gemm((96, 256, 32)), cpu=cpu).gemm.asm
+    loops = re.findall(r"^(\.LBB\w+):\n((?:\t.*\n)*?)\t\S+\t\1$", asm, re.MULTILINE)
+    bodies = [body for _, body in loops if instruction in body]
+    assert max(body.count(instruction) for body in bodies) >= 24
+    for body in bodies:
+        assert not re.search(r"%rsp|\[sp", body)
+        assert all(register in line for line in body.split("\n") if instruction in line)
 
 
 @pytest.mark.parametrize(

@@ -202,8 +202,14 @@ class _Tile:
             b.prefetch(b.ptr_add(upcoming, group * p.upcoming_step), 2)
             for line in ahead:
                 b.prefetch(b.ptr_add(line, group * _UNROLL), 2)
-            for n in range(_UNROLL):
-                self.emit_step(group * _UNROLL, n)
+            first = group * _UNROLL
+            if self.ctx.cpu.machine == "aarch64":
+                # Unrolled, LLVM pairs the loads of A across steps, and spills sums.
+                with b.scf_for(first, first + _UNROLL) as k:
+                    self.emit_step(k, 0)
+            else:
+                for n in range(_UNROLL):
+                    self.emit_step(first, n)
         return groups * _UNROLL
 
     def emit_step(self, base: Value, step: int) -> None:
