@@ -56,7 +56,7 @@ class Generator:
 
     def linear(self):
         r, b = self.random, self.b
-        index = self.i * r.choice((1, 1, 1, 1, -1, 2, 0)) + r.randrange(-9, 9)
+        index = self.i * r.choice((1, 1, 1, 1, -1, 2, 0, 0)) + r.randrange(-9, 9)
         if self.counters and r.random() < 0.6:
             index += b.cast(r.choice(self.counters), index.type) * r.choice((1, -2, 9))
         if r.random() < 0.2:

@@ -7,6 +7,7 @@ from .apply import lower_apply
 from .dependence import is_independent
 from .forward import forward_cells
 from .loops import is_element_loop
+from .merge import merge_stores
 from .patch import Patcher
 from .promote import promote_elements
 
@@ -26,5 +27,6 @@ def mark_independent(kernel: KernelDef) -> KernelDef:
     kernel = lower_apply(kernel)
     if not any(map(is_element_loop, kernel.body.walk())):
         return kernel
+    kernel = merge_stores(forward_cells(kernel))
     # An element that stayed in memory would tie all iterations of its loop together.
-    return _Marking(promote_elements(forward_cells(kernel))).run()
+    return _Marking(promote_elements(kernel)).run()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ....ir.core import Op, Region, Value, as_int
@@ -25,6 +26,8 @@ def is_scalar_code(op: Op) -> bool:
     """Whether `op` itself is of a kind that has a vector form."""
     if not (op.is_pure or op.name in _ALLOWED) or op.attrs.get("atomic"):
         return False
+    if op.name == "intrinsic":
+        return False
     values = op.operands if op.result is None else [op.result, *op.operands]
     return not any(isinstance(value.type, VectorType) for value in values)
 
@@ -42,6 +45,15 @@ def content_of(cell: Value) -> ScalarType:
     if isinstance(cell.type, VarType) and isinstance(cell.type.content, ScalarType):
         return cell.type.content
     raise NotVectorisable
+
+
+def reached_from(values: Iterable[Value], loop: Op) -> set[Value]:
+    """`values`, and what the ops of a loop compute from them."""
+    reached = set(values)
+    for op in loop.body.walk():
+        if op.result is not None and not reached.isdisjoint(op.operands):
+            reached.add(op.result)
+    return reached
 
 
 def _continues(region: Region) -> bool:

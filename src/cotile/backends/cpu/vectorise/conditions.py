@@ -5,9 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ....ir.core import Op, Region, Value
-from .shapes import Shapes
+from .body import reached_from
+from .cost import trips
+from .shapes import Shapes, is_whole_integer
 
-ORDERINGS = ("lt", "le", "gt", "ge")
+_ORDERINGS = ("lt", "le", "gt", "ge")
+# A longer inner loop is likely to cross an edge in every iteration of the outer one.
+_SHORT_LOOP = 16
 
 
 @dataclass
@@ -28,10 +32,10 @@ class Conditions:
     def decides(self, cond: Value, truth: bool) -> bool:
         """Whether `cond` has this truth value throughout the main loop."""
         settled = self.settled
-        return all(settled.get(part) is want for part, want in _conjuncts(cond, truth))
+        return all(settled.get(part) is want for part, want in conjuncts(cond, truth))
 
 
-def _conjuncts(cond: Value, truth: bool) -> list[tuple[Value, bool]]:
+def conjuncts(cond: Value, truth: bool) -> list[tuple[Value, bool]]:
     """Conditions, and the values that they must all have for `cond` to be `truth`."""
     found, pending = [], [(cond, truth)]
     while pending:
@@ -46,6 +50,32 @@ def _conjuncts(cond: Value, truth: bool) -> list[tuple[Value, bool]]:
     return found
 
 
+def ordered_sides(op: Op, truth: bool) -> tuple[Value, Value, bool]:
+    """`small`, `large` and `strict`: what a comparison says if it is `truth`."""
+    small, large = op.operands
+    if (op.name in ("gt", "ge")) == truth:
+        small, large = large, small
+    return small, large, (op.name in ("lt", "gt")) == truth
+
+
+def is_monotonic(cond: Value, shapes: Shapes) -> bool:
+    """Whether the first and the last lane tell if `cond` holds in all."""
+    return all(
+        shapes.is_uniform(part)
+        or (
+            part.op is not None
+            and part.op.name in _ORDERINGS
+            and all(
+                is_whole_integer(side)
+                and side.elem.bits >= 32
+                and isinstance(shapes.of(side), int)
+                for side in part.op.operands
+            )
+        )
+        for part, _ in conjuncts(cond, True)
+    )
+
+
 def _touches_memory(region: Region) -> bool:
     return any(op.name in ("ptr_load", "ptr_store") for op in region.walk())
 
@@ -53,6 +83,9 @@ def _touches_memory(region: Region) -> bool:
 class _Search:
     def __init__(self, loop: Op, shapes: Shapes) -> None:
         self._shapes = shapes
+        inner = shapes.inner_loops.items()
+        long = (counter for counter, op in inner if trips(op) > _SHORT_LOOP)
+        self._sweeping = reached_from(long, loop)
         self.found = Conditions()
         self._visit(loop.body, certain=True)
 
@@ -80,14 +113,15 @@ class _Search:
 
     def _add(self, table: dict[Value, bool], cond: Value, truth: bool) -> None:
         shapes = self._shapes
-        for part, want in _conjuncts(cond, truth):
+        for part, want in conjuncts(cond, truth):
             op = part.op
             if (
                 op is not None
-                and op.name in ORDERINGS
+                and op.name in _ORDERINGS
                 and all(map(shapes.is_affine, op.operands))
                 and not shapes.is_uniform(part)
                 and part not in self.found.settled
+                and (table is self.found.required or part not in self._sweeping)
             ):
                 table[part] = want
 

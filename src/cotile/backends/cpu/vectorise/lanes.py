@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from functools import partial, reduce
+
 from ....ir.builder import IRBuilder
 from ....ir.core import Op, Value, as_int
-from ....ir.types import I64, PtrType, with_element
+from ....ir.types import I32, I64, U64, PtrType, ScalarType, VectorType, with_element
+from .conditions import conjuncts, ordered_sides
 from .shapes import VARYING, Shapes
 
 
@@ -60,6 +63,28 @@ class Lanes:
             return b.arith("mul", iota, stride)
         return b.const([step * lane for lane in range(self.count)], iota.type)
 
+    def everywhere(self, cond: Value) -> Value:
+        """An i1 that is true only if a monotonic condition holds in every lane."""
+        b, shapes = self.b, self.shapes
+        tests = []
+        for part, truth in conjuncts(cond, True):
+            if part.op is None or shapes.is_uniform(part):
+                first = self.first(part)
+                tests.append(first if truth else b.arith("not", first))
+                continue
+            small, large, strict = ordered_sides(part.op, truth)
+            closing = shapes.slope(small) > shapes.slope(large)
+            tightest = b.index(self.count - 1 if closing else 0)
+            sides = self.lane(small, tightest), self.lane(large, tightest)
+            tests.append(b.arith("lt" if strict else "le", *sides))
+            tests += map(self._does_not_wrap, (small, large))
+        return reduce(partial(b.arith, "and"), tests)
+
+    def _does_not_wrap(self, old: Value) -> Value:
+        last = self.lane(old, self.b.index(self.count - 1))
+        order = "le" if self.shapes.slope(old) > 0 else "ge"
+        return self.b.arith(order, self.first(old), last)
+
     def assign(self, old: Value, new: Value) -> None:
         """Let `new` stand for a number or a cell: a vector if that is varying."""
         table = self.vectors if self.shapes.of(old) is VARYING else self.firsts
@@ -74,6 +99,9 @@ class Lanes:
         b, result = self.b, op.value
         if isinstance(result.type, PtrType) and not self.shapes.is_uniform(result):
             self._compute_pointer(op)
+            return
+        if op.name == "cast" and result.elem.is_float and self._counts(op.arg("a")):
+            self.vectors[result] = self._convert_count(op.arg("a"), result.elem)
             return
         shape = self.shapes.of(result)
         groups = [[self.held(value, result) for value in group] for group in op.groups]
@@ -92,6 +120,23 @@ class Lanes:
                 for v in op.operands
             ]
             self._strides[result] = b.compute(op.name, *steps, type=result.type)
+
+    def _counts(self, old: Value) -> bool:
+        shape = self.shapes.of(old)
+        return old.type is I64 and isinstance(shape, int) and shape != 0
+
+    def _convert_count(self, old: Value, elem: ScalarType) -> Value:
+        """Before AVX-512, x86 converts vectors of i32 to floats, but not of i64."""
+        b, first = self.b, self.first(old)
+        converted = b.var(VectorType(elem, self.count))
+        small = b.arith("lt", b.cast(b.arith("add", first, 1 << 30), U64), 1 << 31)
+        narrow, wide = b.scf_if_else(small)
+        with narrow:
+            lanes = b.arith("add", b.cast(self._offsets(old), I32), b.cast(first, I32))
+            b.set(converted, b.cast(lanes, elem))
+        with wide:
+            b.set(converted, b.cast(self.vector(old), elem))
+        return b.get(converted)
 
     def _compute_pointer(self, op: Op) -> None:
         b, result, source = self.b, op.value, op.operands[0]

@@ -2,18 +2,34 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 
 from ....arch.cpu import CpuTarget
 from ....ir.core import Op, Region, Value, as_int
 from ....ir.types import I1, VarType, VectorType
-from .body import content_of
+from .body import content_of, trip_count
+from .conditions import is_monotonic
+from .cost import trips
 from .lanes import Lanes
 from .memory import Memory, masks_natively
 from .shapes import VARYING
 
 _MAX_SPECULATED_OPS = 24
+_MAX_UNROLLED_OPS = 160
+
+
+def _unrolled_size(op: Op) -> float:
+    if op.definition.terminator or op.name in ("math", "stack", "loop"):
+        return math.inf
+    inner = sum(_unrolled_size(o) for region in op.regions for o in region.ops)
+    return (inner + 1) * (trips(op) if op.name == "for" else 1)
+
+
+def _is_worth_unrolling(loop: Op) -> bool:
+    """Constant indices keep a lane's small arrays in registers."""
+    return trip_count(loop) is not None and _unrolled_size(loop) <= _MAX_UNROLLED_OPS
 
 
 class Lockstep:
@@ -104,17 +120,25 @@ class Lockstep:
     def _op_assert(self, op: Op) -> None:
         b, lanes, cond = self.b, self.lanes, op.arg("cond")
         if self.shapes.is_uniform(cond):
-            if as_int(lanes.first(cond)):
-                return
-            failing, fails = self.mask, b.arith("not", lanes.first(cond))
-        else:
+            self._fail(op, b.arith("not", lanes.first(cond)), self.mask)
+            return
+        doubtful = b.const(True, I1)
+        if is_monotonic(cond, self.shapes):
+            doubtful = b.arith("not", lanes.everywhere(cond))
+        with b.scf_if(doubtful):
             failing = self._among_active(b.arith("not", lanes.vector(cond)))
-            fails = b.fold_lanes("or", failing)
+            self._fail(op, b.fold_lanes("or", failing), failing)
+
+    def _fail(self, check: Op, fails: Value, failing: Value | None) -> None:
+        """If `fails`, report the values of the first `failing` lane."""
+        b = self.b
+        if as_int(fails) == 0:
+            return
         with b.scf_if(fails):
             lane = self.active_lane("min", failing)
-            values = [lanes.lane(value, lane) for value in op.args("values")]
+            values = [self.lanes.lane(value, lane) for value in check.args("values")]
             never = b.const(False, I1)
-            b.emit("assert", never, values, type=None, regions=(), **op.attrs)
+            b.emit("assert", never, values, type=None, regions=(), **check.attrs)
 
     def _among_active(self, cond: Value) -> Value:
         return cond if self.mask is None else self.b.arith("and", self.mask, cond)
@@ -126,22 +150,26 @@ class Lockstep:
         self.mask = outer
 
     def _op_if(self, op: Op) -> None:
-        b, cond = self.b, op.arg("cond")
+        cond = op.arg("cond")
         if self.shapes.is_uniform(cond):
             self._branch_together(self.lanes.first(cond), op.regions)
-            return
-        taken = self.lanes.vector(cond)
-        for region, chosen in zip(
-            op.regions, (taken, b.arith("not", taken)), strict=True
-        ):
-            if region.ops:
-                mask = self._among_active(chosen)
-                skippable = not self._is_harmless(region)
-                guard = (
-                    b.scf_if(b.fold_lanes("or", mask)) if skippable else nullcontext()
-                )
-                with guard, self._under(mask):
-                    self.emit(region.ops)
+        elif self.mask is None and is_monotonic(cond, self.shapes):
+            together, apart = self.b.scf_if_else(self.lanes.everywhere(cond))
+            with together:
+                self.emit(op.regions[0].ops)
+            with apart:
+                self._branch_apart(op)
+        else:
+            self._branch_apart(op)
+
+    def _branch_apart(self, op: Op) -> None:
+        b, taken = self.b, self.lanes.vector(op.arg("cond"))
+        masks = map(self._among_active, (taken, b.arith("not", taken)))
+        for region, mask in zip(op.regions, masks, strict=True):
+            harmless = self._is_harmless(region)
+            guard = nullcontext() if harmless else b.scf_if(b.fold_lanes("or", mask))
+            with guard, self._under(mask):
+                self.emit(region.ops)
 
     def _branch_together(self, cond: Value, regions: Sequence[Region]) -> None:
         if (known := as_int(cond)) is not None:
@@ -173,6 +201,12 @@ class Lockstep:
             self._count_apart(op)
             return
         start, stop, step = map(self.lanes.first, op.operands)
+        if self.mask is None and _is_worth_unrolling(op):
+            for number in range(trips(op)):
+                distance = self.b.arith("mul", step, number)
+                self.lanes.assign(op.body.args[0], self.b.arith("add", start, distance))
+                self.emit(op.body.ops)
+            return
         with self.b.scf_for(start, stop, step, op.body.args[0].name) as counter:
             self.lanes.assign(op.body.args[0], counter)
             self.emit(op.body.ops)

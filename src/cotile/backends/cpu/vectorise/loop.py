@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from ....arch.cpu import CpuTarget
 from ....ir.builder import IRBuilder
-from ....ir.core import Op, Value, as_int
+from ....ir.core import Value, as_int
 from ....ir.types import I32, I64
 from .carry import iterating, reducing
+from .invariants import split_invariants
 from .lanes import Lanes
 from .lockstep import Lockstep
 from .plan import Plan
@@ -54,7 +55,7 @@ class LoopEmitter:
             return
         lanes = Lanes(b, plan.main_shapes, plan.main_lanes)
         body = Lockstep(lanes, self._cpu, plan.conditions.settled)
-        once, repeated = _split_invariants(plan)
+        once, repeated = split_invariants(plan)
         with b.scf_if(runs), reducing(body, plan.carried):
             body.emit(once)
             with b.scf_for(first, end, plan.main_lanes) as number:
@@ -86,30 +87,3 @@ class LoopEmitter:
             mask = b.arith("lt", b.iota(plan.lanes), active)
             with iterating(body, plan.carried, mask):
                 body.emit(plan.loop.body.ops)
-
-
-def _split_invariants(plan: Plan) -> tuple[list[Op], list[Op]]:
-    """The ops of the body that the main loop needs only once, and the others.
-
-    What all of two or more independent iterations load, none of them writes. But a
-    load stays behind any check that stays, which may be what makes it safe.
-    """
-    ops, shapes = plan.loop.body.ops, plan.main_shapes
-    stores = (op for op in plan.loop.walk() if op.name == "ptr_store")
-    may_load = not any(shapes.is_uniform(op.arg("ptr")) for op in stores)
-    varying = {*plan.loop.body.args, *plan.carried.cells}
-    once, repeated = [], []
-    for op in ops:
-        movable = op.is_pure or op.name == "get"
-        movable |= may_load and op.name in ("ptr_load", "assert")
-        if movable and varying.isdisjoint(op.operands):
-            once.append(op)
-            continue
-        repeated.append(op)
-        if op.result is not None:
-            varying.add(op.result)
-        may_load &= all(
-            check.name != "assert" or plan.conditions.decides(check.arg("cond"), True)
-            for check in op.walk()
-        )
-    return once, repeated

@@ -11,7 +11,7 @@ from ....ir.types import I1, I64, ScalarType
 from ....passes.loops import Variance
 from . import cost
 from .body import find_carried, straightened, trip_count
-from .conditions import find_conditions
+from .conditions import find_conditions, is_monotonic
 from .shapes import VARYING, Shapes
 
 _ENTRY_COST = 8.0
@@ -100,7 +100,7 @@ class Plan:
             cost.is_contiguous(op, shapes) for op in accesses
         ):
             return 1
-        if any(op.regions and not shapes.is_uniform(*op.operands) for op in self._ops):
+        if any(map(self._diverges, self._ops)):
             return 1
         work = cost.vector_cost(
             (op for op in self._ops if not op.regions), shapes, self.lanes, self._cpu
@@ -112,6 +112,12 @@ class Plan:
             return 2
         room = self._cpu.vector_registers // 2 // chains
         return 4 if room >= 4 and work <= _LIGHT_BODY * 2 else 2 if room >= 2 else 1
+
+    def _diverges(self, op: Op) -> bool:
+        """Whether the main loop will often run the regions of `op` under a mask."""
+        if op.name == "if":
+            return not is_monotonic(op.arg("cond"), self.main_shapes)
+        return bool(op.regions) and not self.main_shapes.is_uniform(*op.operands)
 
     def _accumulators(self) -> set[Value]:
         """The vectors that an innermost loop passes from one iteration to the next."""

@@ -12,6 +12,8 @@ from ....ir.arithmetic import integer_range
 from ....ir.builder import Index, IRBuilder
 from ....ir.core import Op, Value, as_int
 from ....ir.types import I1, I64
+from .body import reached_from
+from .conditions import ordered_sides
 from .plan import Plan
 
 Interval = tuple[Value, Value]
@@ -32,10 +34,7 @@ class Ranges:
     def __init__(self, b: IRBuilder, plan: Plan) -> None:
         self._b, self._plan = b, plan
         self._intervals: dict[Value, Interval] = {}
-        self._nested = set(plan.shapes.inner_loops)
-        for op in plan.loop.body.walk():
-            if op.result is not None and not self._nested.isdisjoint(op.operands):
-                self._nested.add(op.result)
+        self._nested = reached_from(plan.shapes.inner_loops, plan.loop)
         self.safe = b.const(True, I1)
         self.count = self._count(plan.loop)
         self.first, self.end = b.index(0), self.count
@@ -73,11 +72,6 @@ class Ranges:
         rounded = b.arith("add", span, b.arith("sub", step, 1))
         return b.arith("div", rounded, step)
 
-    def _slope(self, value: Value) -> int:
-        slope = self._plan.shapes.of(value)
-        assert isinstance(slope, int)
-        return slope
-
     def _shifted(self, first: Value, slope: int) -> Value:
         """The value in the last iteration."""
         return self._b.arith("add", first, self._b.arith("mul", self._last, slope))
@@ -85,7 +79,7 @@ class Ranges:
     def _exact(self, value: Value) -> Interval:
         """The interval of `value`, which is demanded not to wrap in any iteration."""
         low, high = interval = self._interval(value)
-        slope = self._slope(value)
+        slope = self._plan.shapes.slope(value)
         if slope:
             self._demand("le", self.count, _MAX_COUNT)
         least, most = integer_range(value.elem)
@@ -139,12 +133,11 @@ class Ranges:
         """`margin` and `slope`: `cond` is `truth` if `margin + slope * number >= 0`."""
         op, b = cond.op, self._b
         assert op is not None
-        small, large = op.operands
-        if (op.name in ("gt", "ge")) == truth:
-            small, large = large, small
-        strict = (op.name in ("lt", "gt")) == truth
+        small, large, strict = ordered_sides(op, truth)
         gap = b.arith("sub", self._exact(large)[0], self._exact(small)[1])
-        return b.arith("sub", gap, int(strict)), self._slope(large) - self._slope(small)
+        return b.arith("sub", gap, int(strict)), self._plan.shapes.slope(
+            large
+        ) - self._plan.shapes.slope(small)
 
     def _narrow(self, margin: Value, slope: int) -> None:
         b = self._b

@@ -95,6 +95,12 @@ class Shapes:
     def of(self, value: Value) -> Shape:
         return self._shapes.get(value, 0)
 
+    def slope(self, value: Value) -> int:
+        """The shape of a value that is known to have a constant stride."""
+        shape = self.of(value)
+        assert isinstance(shape, int)
+        return shape
+
     def is_uniform(self, *values: Value) -> bool:
         return all(self._shapes.get(value, 0) == 0 for value in values)
 
