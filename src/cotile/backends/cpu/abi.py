@@ -18,6 +18,8 @@ A task is `void task(Call*, void* env, Worker*, i64 index)`. Bodies and tasks ma
 - `void cotile_out_of_memory(Call*, i64 bytes)` fails the launch. The two allocators do
   so before they return null.
 - `void cotile_worker_release(Worker*)` frees what a worker holds, and zeroes it.
+- `i32 cotile_fibers(Call*, Worker*, task, env, i64 count)` runs the tasks as fibers of
+  this thread. native/waiting.py and native/barriers.py have what those may call.
 """
 
 from __future__ import annotations
@@ -32,6 +34,7 @@ from ...ir import (
     I32,
     I64,
     PTR,
+    SCOPES,
     U8,
     IRBuilder,
     PtrType,
@@ -50,6 +53,11 @@ MESSAGE_BYTES = 1024
 MAX_THREADS = 1024
 ENTRY = "cotile_entry"
 
+# What a fiber can be in, narrowest first, and what a call that blocks it can give.
+UNITS = ("thread", *SCOPES)
+LEADS = 1
+DEADLOCKED = -1
+
 
 class Refusal(IntEnum):
     """The site of a failure that the library itself reports. Only ever append."""
@@ -60,6 +68,7 @@ class Refusal(IntEnum):
     ARGUMENT_SHAPE = -4
     ARGUMENT_READ_ONLY = -5
     ARGUMENT_OVERLAP = -6
+    DEADLOCK = -7
 
 
 ARG = Struct(
@@ -95,7 +104,7 @@ WORKER = Struct(
     visits=I64,  # The tasks' own. The pool zeroes it as the worker joins a grid.
     fibers=PTR,  # The fiber scheduler's state, kept between launches.
     release_fibers=PTR,  # Null, or `void (Worker*)`, which frees `fibers`.
-    fiber=Array(PTR, 12),  # The scheduler's own words about the running fiber.
+    fiber=PTR,  # The fiber that this worker belongs to, or null for a thread's.
 )
 
 Layout = Literal["any", "unit", "dense"]

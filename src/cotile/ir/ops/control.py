@@ -96,7 +96,8 @@ declare(
     ),
     OpDef(
         "for",
-        "Count from `start` up to, not including, `stop`. In an `independent` loop "
+        "Count from `start` up to, not including, `stop`, by a positive `step` that "
+        "does not overflow the counter. In an `independent` loop "
         "no iteration touches memory that another one writes; cells are not memory. "
         "With `reorder`, floats that it sums into a cell may be added in any order.",
         "start:int stop:int step:int",
@@ -147,8 +148,9 @@ declare(
     OpDef(
         "assert",
         "Unless `cond` holds, fail the launch with a message built as by `print`. A "
-        "`warning` is reported once for each loaded kernel, and the launch goes on.",
-        "cond:bool values:scalar*",
+        "`warning` is reported once for each loaded kernel, and the launch goes on. "
+        "In low IR for a CPU, a pointer stands for the text that it points to.",
+        "cond:bool values:register*",
         attrs={
             "parts": AttrDef("strs"),
             "code": AttrDef("str", "assertion"),

@@ -17,6 +17,7 @@ _HINTS = {
     Refusal.ARGUMENT_SHAPE: "pass a tensor of the declared shape",
     Refusal.ARGUMENT_READ_ONLY: "pass a writable tensor, such as a copy",
     Refusal.ARGUMENT_OVERLAP: "give each element that is written memory of its own",
+    Refusal.DEADLOCK: "let every thread of the warp or block reach the same call",
 }
 
 _free = ctypes.CDLL(None).free

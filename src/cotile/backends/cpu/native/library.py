@@ -6,7 +6,21 @@ import sys
 
 from ....arch import CpuTarget
 from ....ir import I64, IRBuilder, KernelDef, Value
-from . import copying, launch, memory, messages, overlap, pool, shares, signals
+from . import (
+    barriers,
+    copying,
+    fibers,
+    launch,
+    memory,
+    messages,
+    overlap,
+    pool,
+    shares,
+    signals,
+    stacks,
+    switching,
+    waiting,
+)
 from .function import build_natives, native
 
 
@@ -20,4 +34,10 @@ def cotile_init(b: IRBuilder, threads: Value) -> None:
 def build_library(cpu: CpuTarget) -> list[KernelDef]:
     """Every function that kernels and their callers use. It must never be unloaded."""
     parts = messages, memory, signals, shares, pool, overlap, copying, launch
-    return [signals.build_relax(cpu), *build_natives(*parts, sys.modules[__name__])]
+    fiber_parts = stacks, waiting, barriers, fibers
+    return [
+        signals.build_relax(cpu),
+        switching.build_switch(cpu),
+        switching.build_prepare(cpu),
+        *build_natives(*parts, *fiber_parts, sys.modules[__name__]),
+    ]

@@ -1,0 +1,170 @@
+"""Levels whose instances are fibers, and the places where those fibers meet."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from ....analysis.nesting import THREADS_IN, instances_of
+from ....analysis.roots import roots_written
+from ....diagnostics import CompileError, Diagnostic
+from ....ir import I64, Op, Value
+from ....ir.builder import Index
+from ..abi import LEADS, UNITS
+from .blocking import emit_blocking
+from .signals import Signals
+
+
+class Fibers(Signals):
+    def rewrite(self, op: Op) -> None:
+        if op.name == "parallel":
+            self._require_room(op)
+        if op in self.plan.fibers:
+            self._spawn_level(op)
+        elif op.name == "barrier":
+            self._barrier(op)
+        elif op in self.plan.meetings:
+            self._meet(op)
+        elif op in self.plan.spins:
+            self._spin(op)
+        elif op.name != "converge":
+            super().rewrite(op)
+
+    @contextmanager
+    def spawn(self, extents: Sequence[Value]) -> Iterator[tuple[Value, ...]]:
+        """A fiber for each index. Enters as the indices."""
+        body = self.b.new_region(*[I64] * len(extents))
+        self.b.emit("cpu.fibers", extents, regions=(body,))
+        with self.b.inside(body), self.scope():
+            yield body.args
+
+    def join(self, unit: str, number: Index) -> None:
+        """Say which thread, group or block this fiber is in."""
+        worker = self.b.compute("cpu.worker")
+        self.b.invoke_void("cotile_join", worker, UNITS.index(unit), number)
+
+    def _require_room(self, level: Op) -> None:
+        """Where threads are told apart by number, no two may get the same."""
+        numbered = self.plan.numbers_threads or any(
+            h.grain for h in self.homes.values()
+        )
+        if numbered and self.place.levels and instances_of(level) is None:
+            threads = self.threads_in(level, {})
+            room = self.nesting.width(self.place.levels[-1])
+            self.b.require(
+                threads <= room,
+                *(
+                    "this level has ",
+                    threads,
+                    f" threads, but the one around it {room}",
+                ),
+                code="level-size",
+                hint="a group has 32 threads and a group-4 has 128: use more groups",
+            )
+
+    def _spawn_level(self, level: Op) -> None:
+        if instances_of(level) == 1:
+            super().rewrite(level)
+            return
+        for op in level.body.walk():
+            if op.name == "alloc" and self._is_common(op, level):
+                self.declare(op)
+        self.b.loc, self.place = level.loc, self.nesting.places[level]
+        levels = (*self.place.levels, level)
+        with self.spawn(self.mapped(level.args("extents"))) as indices:
+            for old, index in zip(level.body.args, indices, strict=True):
+                self.values[old] = (
+                    self.b.index(0) if old in self.nesting.singles else index
+                )
+            if self.plan.numbers_threads:
+                for unit, threads in THREADS_IN.items():
+                    self.join(unit, self.number(levels, threads, {}))
+            self.rewrite_ops(level.body.ops)
+
+    def _is_common(self, alloc: Op, level: Op) -> bool:
+        """Whether several fibers of `level` use the one buffer of `alloc`."""
+        place, buffer = self.nesting.places[alloc], alloc.value
+        axes = [axis for axis in level.body.args if axis in place.axes]
+        if buffer.tensor.space == "local" or place.apply is not None:
+            return False
+        if not self.variation.stored(buffer).isdisjoint(axes):
+            return False
+        if not self.plan.spans_fibers(place, axes):
+            return False
+        extents = alloc.args("extents")
+        outside = set(self.nesting.places).difference(level.walk())
+        for source in (s for extent in extents for s in self.nesting.sources(extent)):
+            maker = source.op or self.nesting.counters.get(source)
+            inner = maker in self.nesting.places and maker not in outside
+            if inner or (source in place.axes and source not in self.values):
+                raise CompileError(
+                    Diagnostic(
+                        "unsupported-buffer-size",
+                        f"threads that run apart share '{buffer.name}', whose size "
+                        "they only work out as they go",
+                        alloc.loc,
+                        "declare it before the level, with its largest size",
+                    )
+                )
+        return True
+
+    def _barrier(self, op: Op) -> None:
+        scope = op.text("scope")
+        if self.has_fibers_in(scope) or any(
+            map(self.plan.in_fibers, self.plan.across.get(op, ()))
+        ):
+            what = f"waits at a {scope} barrier"
+            emit_blocking(self.b, "cotile_barrier", what, UNITS.index(scope))
+
+    def has_fibers_in(self, scope: str) -> bool:
+        """Whether the scope holds several blocks, each of which is a fiber."""
+        launch = self.nesting.launch
+        return scope == "grid" or (scope == "cluster" and launch.number("cluster") > 1)
+
+    def _meet(self, op: Op) -> None:
+        """The last fiber of a team to arrive does the op, before the others wake."""
+        b = self.b
+        if op not in self.lifetimes.sets:
+            status = self._arrive(op)
+            if op.name != "converge":
+                with b.scf_if(b.cmp_eq(status, LEADS)), self.scope():
+                    super().rewrite(op)
+            return
+        if any(root.op not in set(op.walk()) for root in roots_written(op)):
+            raise CompileError(
+                Diagnostic(
+                    "unsupported-apply",
+                    "threads that run apart share this `apply`, which sets both their "
+                    "own variables and memory that they have in common",
+                    op.loc,
+                    "split it in two: one that sets variables, one that writes memory",
+                )
+            )
+        self._arrive(op)
+        super().rewrite(op)
+        self._arrive(op)
+
+    def _arrive(self, op: Op) -> Value:
+        across = self.plan.across[op]
+        apart = [axis for axis in self.place.axes if axis not in across]
+        together = [axis for axis in self.place.axes if axis in across]
+        return emit_blocking(
+            self.b,
+            "cotile_meet",
+            "waits for the threads that share its operation",
+            self.plan.meetings[op],
+            self.ordinal(apart, {}),
+            self.present(),
+            self.count(together),
+        )
+
+    def _spin(self, loop: Op) -> None:
+        b, idle = self.b, self.plan.spins[loop].idle
+        laps = b.var(b.index(0))
+        with b.loop():
+            done = b.get(laps)
+            b.set(laps, done + 1)
+            with b.scf_if(done > 0):
+                what = "loops until another thread changes something"
+                emit_blocking(b, "cotile_yield", what, done if idle else 0)
+            self.rewrite_ops(loop.body.ops)
