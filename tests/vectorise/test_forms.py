@@ -204,3 +204,14 @@ def test_each_instruction_set_gets_its_widest_registers(name, register):
     function = naive_matmul().vectorised(cpu)
     verify(function)
     assert register in compile_assembly(module_text([function], cpu), cpu)
+
+
+@pytest.mark.parametrize("type", [F32, I32, F64], ids=str)
+def test_a_choice_in_place_is_not_a_masked_store_on_avx2(type):
+    f = Function(type)
+    b, (x,) = f.b, f.arrays
+    with b.scf_for(0, 64, independent=True) as i:
+        f.store(x, i, b.select(i > f.m, 7, f.load(x, i)))
+    assembly = compile_assembly(module_text([f.vectorised(AVX2)], AVX2), AVX2)
+    assert "blendv" in assembly
+    assert "maskmov" not in assembly

@@ -6,9 +6,13 @@ from functools import partial, reduce
 
 from ....ir.builder import IRBuilder
 from ....ir.core import Op, Value, as_int
+from ....ir.ops.scalar import COMPARISONS
 from ....ir.types import I32, I64, U64, PtrType, ScalarType, VectorType, with_element
 from .conditions import conjuncts, ordered_sides
 from .shapes import VARYING, Shapes
+
+# Up to this magnitude, all lanes after the first fit an i32 as well.
+_NARROW_LIMIT = 1 << 30
 
 
 class Lanes:
@@ -100,10 +104,10 @@ class Lanes:
         if isinstance(result.type, PtrType) and not self.shapes.is_uniform(result):
             self._compute_pointer(op)
             return
-        if op.name == "cast" and result.elem.is_float and self._counts(op.arg("a")):
-            self.vectors[result] = self._convert_count(op.arg("a"), result.elem)
-            return
         shape = self.shapes.of(result)
+        if shape is VARYING and (narrowed := self._in_32_bits(op)) is not None:
+            self.vectors[result] = narrowed
+            return
         groups = [[self.held(value, result) for value in group] for group in op.groups]
         if shape is VARYING:
             type = with_element(groups[0][0].type, result.elem)
@@ -121,15 +125,36 @@ class Lanes:
             ]
             self._strides[result] = b.compute(op.name, *steps, type=result.type)
 
-    def _counts(self, old: Value) -> bool:
-        shape = self.shapes.of(old)
-        return old.type is I64 and isinstance(shape, int) and shape != 0
+    def _in_32_bits(self, op: Op) -> Value | None:
+        """A conversion or a comparison of indices, without vectors of i64."""
+        shapes, operands = self.shapes, op.operands
+        if not all(v.type is I64 and isinstance(shapes.of(v), int) for v in operands):
+            return None
+        if op.name == "cast" and op.value.elem.is_float:
+            return self._convert_count(operands[0], op.value.elem)
+        steady = all(v in shapes.unwrapped or shapes.is_uniform(v) for v in operands)
+        return (
+            self._compare(op.name, *operands)
+            if op.name in COMPARISONS and steady
+            else None
+        )
+
+    def _compare(self, name: str, left: Value, right: Value) -> Value:
+        b, x, y = self.b, self.first(left), self.first(right)
+        distance = b.cast(b.arith("sub", b.max(x, y), b.min(x, y)), U64)
+        near = b.cast(b.min(distance, _NARROW_LIMIT), I32)
+        lead = b.select(b.arith("lt", x, y), near, b.arith("neg", near))
+        slope = self.shapes.slope(left) - self.shapes.slope(right)
+        gains = [slope * lane for lane in range(self.count)]
+        return b.arith(name, b.const(gains, VectorType(I32, self.count)), lead)
 
     def _convert_count(self, old: Value, elem: ScalarType) -> Value:
         """Before AVX-512, x86 converts vectors of i32 to floats, but not of i64."""
         b, first = self.b, self.first(old)
         converted = b.var(VectorType(elem, self.count))
-        small = b.arith("lt", b.cast(b.arith("add", first, 1 << 30), U64), 1 << 31)
+        small = b.arith(
+            "lt", b.cast(b.arith("add", first, _NARROW_LIMIT), U64), 2 * _NARROW_LIMIT
+        )
         narrow, wide = b.scf_if_else(small)
         with narrow:
             lanes = b.arith("add", b.cast(self._offsets(old), I32), b.cast(first, I32))

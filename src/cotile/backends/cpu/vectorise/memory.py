@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ....arch.cpu import CpuTarget
 from ....ir.builder import IRBuilder
 from ....ir.core import Value, as_int
-from ....ir.types import I1, I64, ScalarType, VectorType
+from ....ir.types import F32, F64, I1, I64, ScalarType, VectorType
 
 
 def masks_natively(cpu: CpuTarget, elem: ScalarType) -> bool:
@@ -96,12 +96,23 @@ class Memory:
 
     def _store_contiguous(self, ptr: Value, value: Value, mask: Value | None) -> None:
         b = self.b
-        if mask is None or self.cpu.has_masks:
+        if self.cpu.has_masks:
             b.ptr_store(ptr, value, mask)
             return
         # Where AVX2 has a masked store at all, AMD's takes a dozen cycles.
+        if mask is None:
+            b.ptr_store(ptr, self._fenced(value))
+            return
         whole, partial = b.scf_if_else(b.fold_lanes("and", mask))
         with whole:
             b.ptr_store(ptr, value)
         with partial:
             b.ptr_store(ptr, value, mask)
+
+    def _fenced(self, value: Value) -> Value:
+        """`value`, hidden so that LLVM cannot make `x = c ? y : x` a masked store."""
+        if not masks_natively(self.cpu, value.elem):
+            return value
+        b, floats = self.b, VectorType(F32 if value.elem.size == 4 else F64, self.lanes)
+        fenced = b.intrinsic("arithmetic.fence", [b.bitcast(value, floats)], floats)
+        return b.bitcast(fenced, value.type)

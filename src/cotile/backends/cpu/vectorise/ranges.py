@@ -39,7 +39,7 @@ class Ranges:
         self.count = self._count(plan.loop)
         self.first, self.end = b.index(0), self.count
         self._last = b.arith("sub", self.count, 1)
-        for value in plan.shapes.widened:
+        for value in plan.shapes.unwrapped:
             self._exact(value)
         for value in plan.shapes.divided:
             self._demand("ge", self._exact(value)[0], 0)

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from enum import Enum
 
 from ....ir.core import Op, Region, Value, as_int
+from ....ir.ops.scalar import COMPARISONS
 from ....ir.types import I64, PtrType, ScalarType
 from ....passes.loops import Variance
 from .body import Carried, NotVectorisable, content_of
@@ -59,7 +60,7 @@ class Shapes:
 
     An `affine` value is a polynomial in the counters whose range can be computed
     before the loop. Some shapes rest on what the loop must check before it starts:
-    that `widened` values never wrap, and that `divided` ones are never negative. The
+    that `unwrapped` values never wrap, and that `divided` ones are never negative. The
     latter also need each vector to start at a multiple of its length, which may be at
     most `max_lanes`. A `private` pointer leads into a `stack` of the body, whose
     copies for the lanes are interleaved element by element.
@@ -81,7 +82,7 @@ class Shapes:
         self._loop_depths: list[int] = []
         self.inner_loops: dict[Value, Op] = {}
         self.affine = {loop.body.args[0]}
-        self.widened: dict[Value, None] = {}
+        self.unwrapped: dict[Value, None] = {}
         self.divided: dict[Value, None] = {}
         self.private: set[Value] = set()
         self.max_lanes = MAX_STRIDE
@@ -184,12 +185,19 @@ class Shapes:
         uniform = self.is_uniform(*op.operands)
         if any(isinstance(value.type, PtrType) for value in (op.value, *op.operands)):
             return 0 if uniform else self._derive_pointer(op)
+        if op.name in COMPARISONS and not uniform:
+            self._note_comparison(op)
         shape = self._derive_linear(op) if is_whole_integer(op.value) else None
         if shape is None:
             return 0 if uniform else self._derive_division(op)
         if isinstance(shape, int) and all(map(self.is_affine, op.operands)):
             self.affine.add(op.value)
         return 0 if uniform else shape
+
+    def _note_comparison(self, op: Op) -> None:
+        moving = [side for side in op.operands if not self.is_uniform(side)]
+        if moving[0].type is I64 and self.affine.issuperset(moving):
+            self.unwrapped.update(dict.fromkeys(moving))
 
     def _derive_pointer(self, op: Op) -> Shape:
         source = op.operands[0]
@@ -232,7 +240,7 @@ class Shapes:
                 if shapes[0] == 0 or op.value.elem.bits <= operands[0].elem.bits:
                     return shapes[0]
                 if operands[0] in self.affine:
-                    self.widened[operands[0]] = None
+                    self.unwrapped[operands[0]] = None
                     return shapes[0]
         return None
 
