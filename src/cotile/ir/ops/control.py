@@ -99,9 +99,10 @@ declare(
         "Count from `start` up to, not including, `stop`, by a positive `step` that "
         "does not overflow the counter. In an `independent` loop "
         "no iteration touches memory that another one writes; cells are not memory. "
-        "With `reorder`, floats that it sums into a cell may be added in any order.",
+        "With `reorder`, floats that it sums into a cell may be added in any order. "
+        "`unroll` asks for that many iterations in one, 0 for all, and changes no result.",
         "start:int stop:int step:int",
-        attrs={"independent": flag(), "reorder": flag()},
+        attrs={"independent": flag(), "reorder": flag(), "unroll": AttrDef("int", 1)},
         regions=("body",),
         rule=_for_rule,
     ),
@@ -124,13 +125,17 @@ declare(
         "parallel",
         "Run the body once for each index, concurrently, and wait for all. Instances "
         "are numbered in row-major order. `cluster` consecutive blocks along the first "
-        "axis form a cluster; a `cooperative` grid may use a grid barrier.",
+        "axis form a cluster; a `cooperative` grid may use a grid barrier. "
+        "`launch_bounds` (most threads, fewest blocks on a core, most in a cluster) and "
+        "`max_registers` guide a GPU's register allocation; 0 leaves one open.",
         "extents:index* stream:stream?",
         attrs={
             "level": choice(*LEVELS),
             "cluster": AttrDef("int", 1),
             "cooperative": flag(),
             "asynchronous": flag(),
+            "launch_bounds": AttrDef("ints", ()),
+            "max_registers": AttrDef("int", 0),
         },
         regions=("body",),
         rule=_parallel_rule,
@@ -186,6 +191,7 @@ declare(
             "language": choice("cpp", "asm"),
             "text": AttrDef("str"),
             "constraints": AttrDef("strs", ()),
+            "clobbers": AttrDef("strs", ()),
         },
     ),
     OpDef(
