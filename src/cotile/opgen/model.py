@@ -11,7 +11,7 @@ from typing import Literal
 
 from ..diagnostics import Location
 from .config import keys
-from .spelling import SDK, pascal
+from .spelling import SDK, braced, header_name, integer_literal, pascal
 
 TENSOR_POINTER = "std::shared_ptr<TensorAttributes>"
 
@@ -46,7 +46,20 @@ class SampleTensor:
 
     @property
     def uid_code(self) -> str:
-        return f"{self.constant}_UID" if self.constant else f"int64_t{{{self.uid}}}"
+        return f"{self.constant}_UID" if self.constant else integer_literal(self.uid)
+
+    @property
+    def dims_code(self) -> str:
+        return self._vector("DIMS", self.dims)
+
+    @property
+    def strides_code(self) -> str:
+        return self._vector("STRIDES", self.strides)
+
+    def _vector(self, part: str, values: tuple[int, ...]) -> str:
+        if self.constant:
+            return f"hipdnn_tests::toVec({self.constant}_{part})"
+        return braced(values)
 
     @property
     def c_data_type(self) -> str:
@@ -83,6 +96,11 @@ class Tensor:
         return f"_{self.title[0].lower()}{self.title[1:]}"
 
     @property
+    def backend_type(self) -> str:
+        pointer = "std::shared_ptr<TensorDescriptor>"
+        return f"std::vector<{pointer}>" if self.is_array else pointer
+
+    @property
     def frontend_type(self) -> str:
         return f"std::vector<{TENSOR_POINTER}>" if self.is_array else TENSOR_POINTER
 
@@ -97,7 +115,10 @@ class Tensor:
 
 @dataclass(frozen=True)
 class Sample:
-    """One value, as C++ expressions for the C API, the schema and the frontend."""
+    """One value, as C++ expressions for the C API, the schema and the frontend.
+
+    Only `sdk` may name a test constant: the frontend's tests have no such header.
+    """
 
     c: str
     sdk: str
@@ -145,6 +166,28 @@ class Enum:
             return f"{self.sdk_type}::{self.sdk_sentinel}"
         return f"{self.sdk_type}{{}}" if self.must_be_set and not self.values else ""
 
+    @property
+    def sdk_members(self) -> list[tuple[str, int]]:
+        """The schema's names and numbers, in ascending order."""
+        members = [(value.sdk_name, value.sdk_value) for value in self.values]
+        members += [(self.sdk_sentinel, 0)] if self.sdk_sentinel else []
+        return sorted(members, key=lambda member: member[1])
+
+    @property
+    def sdk_storage(self) -> str:
+        fits = all(-128 <= number < 128 for _, number in self.sdk_members)
+        return "byte" if fits else "int"
+
+    @property
+    def unknown_number(self) -> int:
+        """A number that the C enum does not have."""
+        return max(value.c_value for value in self.values) + 1
+
+    @property
+    def name_function(self) -> str:
+        stem = self.c_type.removeprefix("hipdnn").removesuffix("_t")
+        return f"hipdnnGet{pascal(stem)}String"
+
     def sample(self, value: Enumerator) -> Sample:
         return Sample(
             value.c_name,
@@ -184,6 +227,26 @@ class Field:
     constant: str = ""
     build_node_check: bool = True
     enum: Enum | None = None
+
+    @property
+    def sdk_unset(self) -> str:
+        """The schema's value for "not set", if this is an enum that has one."""
+        if self.kind == "data_type":
+            return f"{SDK}::DataType::UNSET"
+        return self.enum.sdk_unset if self.enum else ""
+
+    @property
+    def checked_in_finalize(self) -> bool:
+        """Whether it is required, and the descriptor can tell that it is missing."""
+        return not self.skippable and (self.kind == "vector" or bool(self.sdk_unset))
+
+    @property
+    def choices(self) -> list[Sample]:
+        """Every known value of an enum, and nothing for a number."""
+        if self.enum and self.enum.values:
+            return [self.enum.sample(value) for value in self.enum.values]
+        samples = [self.sample, self.other] if self.other else [self.sample]
+        return [] if self.kind in ("vector", "scalar") else samples
 
 
 @dataclass(frozen=True)
@@ -260,10 +323,19 @@ class Api:
     needed: tuple[Tensor, ...]
     needs_dims: tuple[Tensor, ...]
 
+    @property
+    def created(self) -> list[Tensor]:
+        """The outputs that the graph method makes."""
+        required = [t for t in self.needed if t.is_output and not t.is_array]
+        return list(dict.fromkeys([*self.returned, *required]))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Operation:
-    """`gates` gives, for what mode rules govern, the modes in which it is packed."""
+    """`gates` gives, for what mode rules govern, the modes in which it is packed.
+
+    `owned` holds the attributes and type tags that are this operation's to define.
+    """
 
     config: keys.OperationKeys
     descriptor_type: str
@@ -278,6 +350,7 @@ class Operation:
     gates: Mapping[str, tuple[Enumerator, ...]]
     cases: Cases
     counted: Tensor | None
+    owned: frozenset[str]
 
     @property
     def name(self) -> str:
@@ -305,13 +378,42 @@ class Operation:
         return self.config.fbs_generated_header.removesuffix("_generated.h") + ".fbs"
 
     @property
-    def attributes(self) -> dict[str, bool]:
-        """Each attribute enumerator, and whether this operation defines it."""
-        owned = {tensor.attribute: True for tensor in self.tensors}
-        owned |= {field.attribute: not field.shared for field in self.fields}
-        if self.compute_attribute:
-            owned[self.compute_attribute] = not self.config.compute_data_type_shared
-        return owned
+    def helper_header(self) -> str:
+        helper = self.config.data_fields_helper
+        return header_name(helper.include) if helper else ""
+
+    @property
+    def lowered(self) -> list[tuple[Case, Case]]:
+        """Pairs of what the frontend is given and what the graph then holds."""
+        pairs = [*((case, case) for case in self.cases.accepted), *self.cases.scenarios]
+        return [
+            (given, expected)
+            for given, expected in pairs
+            if given.varies or all(each in given.tensors for each in self.api.needed)
+        ]
+
+    @property
+    def items(self) -> tuple[Tensor | Field, ...]:
+        return (*self.tensors, *self.fields)
+
+    @property
+    def attributes(self) -> list[str]:
+        names = [*(item.attribute for item in self.items), self.compute_attribute]
+        return list(filter(None, names))
+
+    @property
+    def defined_modes(self) -> list[Field]:
+        """One field for each enum that has an `enum_def`."""
+        modes: dict[str, Field] = {}
+        for field in sorted(self.fields, key=lambda field: field.shared):
+            if field.enum and field.enum.values:
+                modes.setdefault(field.tag, field)
+        return list(modes.values())
+
+    @property
+    def own_modes(self) -> list[Field]:
+        """The fields whose enum this operation brings."""
+        return [field for field in self.defined_modes if field.tag in self.owned]
 
     @property
     def constants(self) -> list[str]:

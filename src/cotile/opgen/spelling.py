@@ -44,6 +44,10 @@ def unqualified(name: str) -> str:
     return name.rpartition("::")[2]
 
 
+def header_name(name: str, suffix: str = ".hpp") -> str:
+    return name if "." in name else name + suffix
+
+
 def string_literal(text: str) -> str:
     """A quoted literal for any text. Octal escapes cannot run into the next digit."""
     pieces = []

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 
 from . import keys
 from .scalars import Values
-from .shapes import alternatives, is_section, key_types
+from .shapes import alternatives, is_section, key_type
 
 _Schema = dict[str, Any]
 _PLAIN_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string"}
@@ -27,7 +27,7 @@ def json_schema() -> str:
 def _section(section: type[keys.Section]) -> _Schema:
     fields = keys.keys_of(section)
     properties = {
-        name: {"description": field.metadata["doc"], **_any(key_types(section)[name])}
+        name: {"description": field.metadata["doc"], **_any(key_type(section, name))}
         for name, field in fields.items()
     }
     schema = {

@@ -10,7 +10,7 @@ from ..findings import Findings, Text, suggest
 from . import keys
 from .document import Entries, Items, Node, Null, read_document
 from .scalars import Syntax, Values, parse_bool, parse_float, parse_int
-from .shapes import alternatives, is_section, key_types
+from .shapes import alternatives, is_section, key_type
 
 _PARSERS: dict[type, tuple[Callable[[str], object], str]] = {
     bool: (parse_bool, "true or false"),
@@ -107,13 +107,13 @@ class _Reader:
             node = Entries(node.location, {Text("name", node.location): node})
         if not isinstance(node, Entries):
             return self._misfit(node, name, "a mapping")
-        known, types = keys.keys_of(section), key_types(section)
+        known = keys.keys_of(section)
         values, given, hints = {}, {}, []
         for key, value in node.entries.items():
             if key not in known:
                 hints.append(self._unknown_key(key, section))
-            elif not _is_blank(value, types[key]):
-                values[key] = self.value(value, types[key], f"'{key}'")
+            elif not _is_blank(value, key_type(section, key)):
+                values[key] = self.value(value, key_type(section, key), f"'{key}'")
                 given[str(key)] = key.location
         mandatory = [key for key, field in known.items() if keys.is_mandatory(field)]
         missing = [key for key in mandatory if key not in values]

@@ -11,8 +11,12 @@ from .keys import Section
 
 
 @functools.cache
-def key_types(section: type) -> dict[str, Any]:
+def _type_hints(section: type) -> dict[str, Any]:
     return typing.get_type_hints(section, include_extras=True)
+
+
+def key_type(section: type, name: str) -> Any:
+    return _type_hints(section)[name]
 
 
 def alternatives(annotation: Any) -> list[Any]:

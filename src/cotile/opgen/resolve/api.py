@@ -10,8 +10,7 @@ from ..config import keys
 from ..config.scalars import IDENTIFIER
 from ..findings import Findings
 from ..model import Api, Field, Parameter, Tensor
-from ..spelling import RESERVED, camel, snake, unqualified
-from .common import header_name
+from ..spelling import RESERVED, camel, header_name, snake, unqualified
 
 _INHERITED = (
     "name",
@@ -23,7 +22,12 @@ _INHERITED = (
     "get_compute_data_type",
     "set_compute_data_type",
     "fill_from_context",
+    "input_names",
+    "output_names",
+    "self",
 )
+# What the graph method's body needs besides its parameters.
+_METHOD_NAMES = ("attributes", "addedNode", "outputTensor", "graph_attributes")
 
 
 def resolve_api(
@@ -153,19 +157,29 @@ def _parameters(
     for written in frontend.graph_method_params:
         wanted = written.tensor_name or written.name
         if target := findings.look_up(wanted, targets, "an input or a data field"):
+            _check_parameter(written, target, findings)
             cpp_type = written.type or target.frontend_type
             parameters.append(
                 Parameter(written.name, cpp_type, target, written.optional)
             )
-    names = [("attributes", UNKNOWN), *((each.name, each.name) for each in parameters)]
+    names: list[tuple[str, object]] = [(name, UNKNOWN) for name in _METHOD_NAMES]
+    names += [(each.name, each.name) for each in parameters]
     findings.require_unique("the parameter", names)
     findings.require_unique("the input", [(p.target.name, p.name) for p in parameters])
     return tuple(parameters)
 
 
+def _check_parameter(
+    written: keys.GraphParameter, target: Tensor | Field, findings: Findings
+) -> None:
+    if written.optional and (isinstance(target, Field) or target.is_array):
+        message = f"'{target.name}' is not a single tensor, so it cannot be null"
+        findings.error("conflict", message, written.at("optional"), "remove 'optional'")
+
+
 def _parameter_name(tensor: Tensor) -> str:
     name = camel(tensor.port)
-    return f"{name}Tensor" if name in RESERVED or name == "attributes" else name
+    return f"{name}Tensor" if name in RESERVED or name in _METHOD_NAMES else name
 
 
 def _returned(

@@ -17,10 +17,6 @@ def accessor_for(name: str, getter: str) -> Accessor:
     return Accessor(name, method, f"set_{stem}")
 
 
-def header_name(name: str, suffix: str = ".hpp") -> str:
-    return name if "." in name else name + suffix
-
-
 def read_numbers(
     values: Values, cpp_type: str, findings: Findings
 ) -> tuple[float, ...]:

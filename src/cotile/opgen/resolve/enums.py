@@ -8,8 +8,7 @@ from ..config import keys
 from ..config.scalars import IDENTIFIER, Values
 from ..findings import Findings, Text, location_of
 from ..model import Enum, Enumerator, Field, Sample
-from ..spelling import SDK, pascal, snake, unqualified
-from .common import header_name
+from ..spelling import SDK, header_name, pascal, snake, unqualified
 
 _FORMER_SDK = "hipdnn_data_sdk::data_objects"
 _MODE_KEYS = (

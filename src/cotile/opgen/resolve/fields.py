@@ -141,8 +141,7 @@ def _with_constant(
             findings.warn("shared-constant", message, constant, hint)
             return field
     code = f"hipdnn_tests::toVec({constant})" if field.kind == "vector" else constant
-    sample = Sample(code, code, code, field.sample.numbers)
-    return replace(field, constant=constant, sample=sample)
+    return replace(field, constant=constant, sample=replace(field.sample, sdk=code))
 
 
 def _data_type_field(written: keys.DataTypeField) -> Field:

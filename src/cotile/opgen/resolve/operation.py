@@ -7,13 +7,17 @@ from collections.abc import Iterator, Sequence
 from ..config import keys
 from ..findings import Findings
 from ..model import Field, Operation, Rule, Tensor
-from ..spelling import pascal, snake
+from ..spelling import header_name, pascal, snake
 from .api import resolve_api
 from .cases import ModeCases, plain_cases
-from .common import header_name
 from .fields import resolve_fields
 from .rules import Names, find_gates, find_mode, resolve_rules
 from .tensors import resolve_tensors
+
+_COMMON_ATTRIBUTES = (
+    "HIPDNN_ATTR_OPERATION_NAME_EXT",
+    "HIPDNN_ATTR_OPERATION_TYPE_EXT",
+)
 
 
 def resolve_operation(config: keys.OperationKeys, findings: Findings) -> Operation:
@@ -33,6 +37,12 @@ def resolve_operation(config: keys.OperationKeys, findings: Findings) -> Operati
         cases = builder.build(config.mode_integration_scenarios)
     capitals = snake(config.name).upper()
     constants = config.test_data.constants_include or f"{config.name}Constants"
+    api = resolve_api(config, tensors, fields, findings)
+    for tensor in api.needed:
+        if tensor not in cases.full.tensors:
+            message = f"'{tensor.name}' cannot be required while a mode rule forbids it"
+            where = config.validation.at("required_input_tensors")
+            findings.error("conflict", message, where, "leave it to 'mode_rules'")
     return Operation(
         config=config,
         descriptor_type=config.descriptor_type.enum_name
@@ -45,13 +55,26 @@ def resolve_operation(config: keys.OperationKeys, findings: Findings) -> Operati
         constants_header=header_name(constants),
         tensors=tensors,
         fields=fields,
-        api=resolve_api(config, tensors, fields, findings),
+        api=api,
         mode=mode,
         rules=rules,
         gates=find_gates(rules, tensors),
         cases=cases,
+        owned=_owned(config, tensors, fields),
         counted=_counted(config.work_model, tensors, findings),
     )
+
+
+def _owned(
+    config: keys.OperationKeys, tensors: Sequence[Tensor], fields: Sequence[Field]
+) -> frozenset[str]:
+    own = [field for field in fields if not field.shared]
+    names = [tensor.attribute for tensor in tensors]
+    names += [field.attribute for field in own]
+    names += [field.tag for field in own if field.enum and field.enum.values]
+    if config.has_compute_data_type and not config.compute_data_type_shared:
+        names.append(config.compute_data_type_attr)
+    return frozenset(names)
 
 
 def _check_top_level(config: keys.OperationKeys, findings: Findings) -> None:
@@ -78,7 +101,8 @@ def _check_unique(
     findings.require_unique(
         "the 'fbs_field'", [(i.fbs_field, i.fbs_field) for i in items]
     )
-    attributes = [*(item.attribute for item in items), config.compute_data_type_attr]
+    attributes = [*_COMMON_ATTRIBUTES, *(item.attribute for item in items)]
+    attributes.append(config.compute_data_type_attr)
     findings.require_unique("the attribute", [(each, each) for each in attributes])
 
 
@@ -110,7 +134,7 @@ def _definitions(op: Operation) -> Iterator[tuple[str, object]]:
     api, frontend = op.api, op.config.frontend
     names = [op.class_name, op.descriptor_type, op.operation_type]
     names += [api.packer, api.unpacker, api.node_class, api.attributes_class]
-    names += [name for name, is_owned in op.attributes.items() if is_owned]
+    names += [name for name in op.attributes if name in op.owned]
     for name in filter(None, [*names, frontend.compatibility_typedef]):
         yield name, name if hasattr(name, "location") else op.config
     yield f"NodeAttributes::{op.union_member}", op.config.fbs_table

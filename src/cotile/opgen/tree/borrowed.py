@@ -1,0 +1,99 @@
+"""What an operation takes from a tree rather than defines: is it there?"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+from .. import layout
+from ..cpp import code_of, mentions
+from ..model import Field, Operation
+from ..spelling import unqualified
+from ..workspace import Workspace
+from .edits import Editor
+
+
+def adopt_unowned(
+    op: Operation, coming: Collection[str], workspace: Workspace
+) -> Operation:
+    """`op` as the owner of whatever it shares that neither the tree nor the run has."""
+    editor = Editor(op, workspace)
+    texts = [
+        editor.foreign_text(layout.ATTRIBUTE_NAMES),
+        editor.foreign_text(layout.ATTRIBUTE_TYPES),
+    ]
+
+    def is_unowned(name: str) -> bool:
+        return name not in coming and not any(mentions(text, name) for text in texts)
+
+    shared = [*op.attributes, *(field.tag for field in op.defined_modes)]
+    adopted = [name for name in shared if name not in op.owned and is_unowned(name)]
+    if adopted:
+        message = f"nothing defines the shared {', '.join(adopted)}; {op.name} will"
+        hint = "apply the operation that owns them first, or remove 'shared'"
+        workspace.findings.warn("unowned", message, op.config.name, hint)
+    return replace(op, owned=op.owned | set(adopted))
+
+
+def with_node_header(op: Operation, workspace: Workspace) -> Operation:
+    """`op` with the header in which the tree declares its hand-written node."""
+    declaration = re.compile(rf"\bclass\s+{op.api.node_class}\b\s*(final\s*)?[:{{]")
+    for path in workspace.files_in(layout.NODES, "*.hpp"):
+        if declaration.search(code_of(workspace.read(path) or "")):
+            return replace(op, api=replace(op.api, node_header=path.rpartition("/")[2]))
+    return op
+
+
+def check_headers(op: Operation, workspace: Workspace) -> bool:
+    """Whether the headers are there that the generated code includes."""
+    api, frontend, helper = op.api, op.config.frontend, op.config.data_fields_helper
+    full = "write it, or generate it with --mode full"
+    needed = [
+        (f"{layout.ATTRIBUTES}/{api.attributes_header}", full),
+        (
+            f"{layout.NODES}/{api.node_header}",
+            full if frontend.generate_node else "write it",
+        ),
+        (f"{layout.DETAIL}/{api.packer_stem}Packer.hpp", full),
+    ]
+    if helper and (helper.pack_function or helper.unpack_function):
+        hint = "write it, or remove 'data_fields_helper'"
+        needed.append((f"{layout.DETAIL}/{op.helper_header}", hint))
+    missing = [(path, hint) for path, hint in needed if workspace.read(path) is None]
+    for path, hint in missing:
+        message = f"{op.name} needs {path}, which the tree lacks"
+        workspace.findings.error("not-in-tree", message, op.config.name, hint)
+    return not missing
+
+
+def check_enums(op: Operation, workspace: Workspace) -> None:
+    for field in op.fields:
+        for path, name in _enum_names(field):
+            if not mentions(workspace.read(path) or "", unqualified(name)):
+                message = f"'{field.name}' needs {name}, which {path} lacks"
+                hint = "check the name, or let a mode's 'enum_def' generate it"
+                workspace.findings.error("not-in-tree", message, field, hint)
+
+
+def _enum_names(field: Field) -> Iterator[tuple[str, str]]:
+    if enum := field.enum:
+        for name in filter(
+            None, [enum.frontend_type, enum.to_backend, enum.to_frontend]
+        ):
+            yield layout.TYPES, name
+    if enum and field.kind == "mode":
+        yield layout.ATTRIBUTE_TYPES, field.tag
+        yield from (
+            (layout.ACCESSOR_HEADER, name) for name in (enum.setter, enum.getter)
+        )
+
+
+def check_node_type(op: Operation, workspace: Workspace) -> None:
+    use = re.compile(rf"\bBaseNode\s*<\s*(\w+)\s*,\s*NodeType::{op.api.node_type}\s*>")
+    for path in workspace.files_in(layout.NODES, "*.hpp"):
+        found = use.search(workspace.read(path) or "")
+        if found and found[1] != op.api.node_class:
+            message = f"NodeType::{op.api.node_type} is the type of {found[1]}"
+            where = op.config.frontend.at("node_type_enum")
+            workspace.findings.error("duplicate", message, where, "choose another name")
