@@ -9,6 +9,7 @@ from .program import (
     Options,
     Program,
 )
+from .reader import preprocess_file, read_file, read_text
 
 __all__ = [
     "CallArgument",
@@ -18,4 +19,7 @@ __all__ = [
     "KernelSlot",
     "Options",
     "Program",
+    "preprocess_file",
+    "read_file",
+    "read_text",
 ]

@@ -101,6 +101,7 @@ class Program:
     """A source file that was read without error.
 
     `dependencies` are the files that were read, the source itself first if it is one.
+    `absent` are the paths where an included file was looked for in vain.
     """
 
     kernels: tuple[KernelDef, ...]
@@ -108,3 +109,4 @@ class Program:
     has_main: bool = False
     host: Host = field(default_factory=Host)
     dependencies: tuple[Path, ...] = ()
+    absent: tuple[Path, ...] = ()

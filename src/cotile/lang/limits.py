@@ -1,0 +1,10 @@
+"""The front end's limits. Beyond one, a source is refused at once."""
+
+MAX_SOURCE_BYTES = 8 << 20
+MAX_INCLUDE_DEPTH = 32
+MAX_INCLUDES = 1000
+MAX_MACRO_TOKENS = 200_000
+MAX_NESTING = 100
+MAX_EVENT_SLOTS = 1024
+MAX_ELEMENTS = 1 << 48
+MAX_ERRORS = 50
