@@ -11,7 +11,14 @@ from typing import TYPE_CHECKING, Literal
 from .targets import find_target
 
 if TYPE_CHECKING:
-    from ..lang import Program
+    from ..lang import Options, Program
+
+
+def _resolve(place: str) -> str:
+    try:
+        return os.path.realpath(place)
+    except (OSError, ValueError):
+        return place
 
 
 @dataclass(frozen=True)
@@ -26,23 +33,27 @@ class Source:
     tf32: bool = False
     prepack: Literal["v1", "v2"] | None = None
 
+    def options(self) -> Options:
+        from ..lang import Options
+
+        if self.target is not None:
+            find_target(self.target)
+        return Options(
+            self.defines, self.include_dirs, self.target, self.tf32, self.prepack
+        )
+
     def read(self) -> Program:
         """Run the front end. Raises `CompileError` with every error that it finds."""
         from .. import lang
 
-        if self.target is not None:
-            find_target(self.target)
-        options = lang.Options(
-            self.defines, self.include_dirs, self.target, self.tf32, self.prepack
-        )
         if self.text is None:
-            return lang.read_file(self.name, options)
-        return lang.read_text(self.text, self.name, options)
+            return lang.read_file(self.name, self.options())
+        return lang.read_text(self.text, self.name, self.options())
 
     def identity(self) -> str:
         """All that `read` depends on, except the contents of files."""
         defines = [(name, repr(v), str(v)) for name, v in self.defines.items()]
         places = [os.fspath(place) for place in (self.name, *self.include_dirs)]
-        found = [os.path.realpath(place) for place in places]
+        found = [_resolve(place) for place in places]
         options = self.target, self.tf32, self.prepack
         return repr((self.text, places, found, defines, options))

@@ -37,6 +37,7 @@ _ARRAY = Struct(
     flags=I32,
 )
 _WRITEABLE = 0x400
+_LARGEST_STORAGE = 1 << 40
 
 _as_double = Function("PyFloat_AsDouble", (PTR,), F64)
 _as_integer = Function("PyLong_AsLongLongAndOverflow", (PTR, PTR), I64)
@@ -53,6 +54,12 @@ _tuple_item = Function("PyTuple_GetItem", (PTR, I64), PTR)
 
 def _decline_if(b: IRBuilder, cond: Value) -> None:
     return_if(b, cond, b.const(False, I1))
+
+
+def _decline_after_error(b: IRBuilder, cond: Value) -> None:
+    with b.scf_if(cond):
+        _clear_error.run(b)
+        b.ret(b.const(False, I1))
 
 
 def _has_type(
@@ -93,12 +100,23 @@ def _emit_call(b: IRBuilder, function: Value, argument: Value) -> Value:
     return b.invoke("PyObject_CallFunctionObjArgs", arguments, PTR, fixed=1)
 
 
+def _decline_freed(
+    b: IRBuilder, torch: Value, tensor: Value, start: Value, size: Value
+) -> None:
+    """A view of a storage that was resized to nothing has its offset as its address."""
+    address = b.bitcast(start, I64)
+    with b.scf_if(address < _LARGEST_STORAGE):
+        answer = _emit_call(b, TORCH.load(b, torch, "storage_offset"), tensor)
+        _decline_after_error(b, is_zero(b, answer))
+        offset = _as_integer(b, answer, b.stack(4))
+        _drop.run(b, answer)
+        _decline_if(b, b.cmp_eq(address, offset * size))
+
+
 def _expect(b: IRBuilder, answer: Value, singleton: Value) -> None:
     """Decline unless a new reference, or null after an error, is to `singleton`."""
     _drop.run(b, answer)
-    with b.scf_if(b.cmp_ne(answer, singleton)):
-        _clear_error.run(b)
-        b.ret(b.const(False, I1))
+    _decline_after_error(b, b.cmp_ne(answer, singleton))
 
 
 @native(PTR, PTR, PTR, PTR, result=I1)
@@ -112,15 +130,18 @@ def read_torch(
         return b.ptr_load(b.ptr_add(described, getattr(DLTensor, name).offset), type)
 
     status = b.invoke(TORCH.load(b, torch, "describe"), [tensor, described], I32)
-    with b.scf_if(is_set(b, status)):
-        _clear_error.run(b)
-        b.ret(b.const(False, I1))
+    _decline_after_error(b, is_set(b, status))
     data, shape, strides = (field(name, PTR) for name in ("data", "shape", "strides"))
     _decline_if(b, b.cmp_ne(field("device_type", I32), CPU_DEVICE))
     _decline_if(b, b.cmp_ne(field("dtype", I32), PARAM.load(b, param, "dlpack_dtype")))
     _decline_if(b, is_zero(b, data) | is_zero(b, strides))
-    _emit_axes(b, arg, field("ndim", I32), shape, strides, PARAM.load(b, param, "size"))
-    ARG.store(b, arg, "data", b.ptr_add(data, field("byte_offset", I64)))
+    start, size = (
+        b.ptr_add(data, field("byte_offset", I64)),
+        PARAM.load(b, param, "size"),
+    )
+    _emit_axes(b, arg, field("ndim", I32), shape, strides, size)
+    _decline_freed(b, torch, tensor, start, size)
+    ARG.store(b, arg, "data", start)
     ARG.store(b, arg, "read_only", 0)
     _expect(b, _emit_call(b, TORCH.load(b, torch, "is_neg"), tensor), false)
     with b.scf_if(is_set(b, PARAM.load(b, param, "written"))):

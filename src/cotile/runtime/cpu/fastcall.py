@@ -82,6 +82,7 @@ def _describe_torch(tensor_type: type) -> None:
             parameter_type=_pin(torch.nn.Parameter),
             describe=describe,
             is_neg=_pin(torch.Tensor.is_neg),
+            storage_offset=_pin(torch.Tensor.storage_offset),
             requires_grad=_pin(sys.intern("requires_grad")),
             increment_version=_pin(torch.autograd.graph.increment_version),
         )

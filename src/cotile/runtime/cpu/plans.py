@@ -50,6 +50,7 @@ TORCH = Struct(
     parameter_type=PTR,
     describe=PTR,  # `int (PyObject*, DLTensor*)`
     is_neg=PTR,
+    storage_offset=PTR,
     requires_grad=PTR,  # The attribute's name.
     increment_version=PTR,
 )
