@@ -1,0 +1,14 @@
+#pragma once
+
+struct HipdnnHandle
+{
+};
+
+namespace hipdnn_backend
+{
+
+struct MockHandle : HipdnnHandle
+{
+};
+
+} // namespace hipdnn_backend

@@ -1,0 +1,3 @@
+#pragma once
+
+#include <hipdnn_frontend/Graph.hpp>
