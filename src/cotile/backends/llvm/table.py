@@ -33,10 +33,12 @@ def _kind(op: Op) -> str:
 
 def _conversion(op: Op) -> str:
     source, target = op.groups[0][0].elem, op.value.elem
+    if source is target:
+        return "same"
     if source.is_float != target.is_float or target.kind == "bool":
         return f"{source.kind} {target.kind}"
     if source.bits == target.bits:
-        return f"{source.kind} same"
+        return f"{source} {target}" if source.is_float else "same"
     return f"{source.kind} {'wider' if target.bits > source.bits else 'narrower'}"
 
 
@@ -179,11 +181,12 @@ for _name in ("lt", "le", "gt", "ge"):
 _rows("eq", _BINARY, int="icmp eq", **_unsigned("icmp eq"), float="fcmp oeq")
 _rows("ne", _BINARY, int="icmp ne", **_unsigned("icmp ne"), float="fcmp une")
 
+_rows("cast", _CONVERT, same="bitcast")
 _rows("cast bool", _CONVERT, wider="zext", float="uitofp")
 _rows("cast int", _CONVERT, wider="sext", float="sitofp")
 _rows("cast uint", _CONVERT, wider="zext", float="uitofp")
 for _name in ("int", "uint"):
-    _rows(f"cast {_name}", _CONVERT, narrower="trunc", same="bitcast")
+    _rows(f"cast {_name}", _CONVERT, narrower="trunc")
     _rows(f"cast {_name}", "$r = # $A $a, zeroinitializer", bool="icmp ne")
 _rows("cast float", _CONVERT, wider="fpext", narrower="fptrunc")
 _rows("cast float", _CONVERT, int="fptosi", uint="fptoui")
