@@ -1,8 +1,9 @@
 """Where each op of a launch stands: in which levels, under which control flow.
 
-An *axis* is an index of a level below the block whose extent is not 1. A block's
-threads are numbered as on a GPU: a group-4 starts at a multiple of 128, a group at a
-multiple of 32, and the instances of a level follow each other in row-major order.
+An *axis* is an index of a level below the block. One of extent 1 seldom tells threads
+apart, and is then left out. A block's threads are numbered as on a GPU: a group-4
+starts at a multiple of 128, a group at a multiple of 32, and the instances of a level
+follow each other in row-major order.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ..ir.core import Op, Region, Value, as_int
+from .roots import roots_written
 
 THREADS_IN = {"group4": 128, "group": 32, "thread": 1}
 LOOPS = ("for", "loop")
@@ -60,6 +62,11 @@ def instances_of(level: Op) -> int | None:
     extents = [as_int(extent) for extent in level.args("extents")]
     known = [max(extent, 0) for extent in extents if extent is not None]
     return math.prod(known) if len(known) == len(extents) else None
+
+
+def same_shape(one: Op, other: Op) -> bool:
+    """Whether two levels have the same threads."""
+    return one.attrs == other.attrs and one.args("extents") == other.args("extents")
 
 
 def exiting_branch(op: Op) -> int | None:
@@ -160,8 +167,9 @@ class Nesting:
     def _add_level(self, level: Op, place: Place) -> None:
         self.children[place.levels[-1] if place.levels else self.launch].append(level)
         axes = list(place.axes)
+        apart = instances_of(level) == 1 and self._writes_for_few(level, place)
         for index, extent in zip(level.body.args, level.args("extents"), strict=True):
-            if as_int(extent) != 1:
+            if as_int(extent) != 1 or apart:
                 self.level_of[index], self.extent_of[index] = level, extent
                 self.depth_of[index] = len(axes)
                 axes.append(index)
@@ -175,6 +183,16 @@ class Nesting:
             self._add(op, place)
             if branch is not None:
                 place = place.under(Guard(op.arg("cond"), branch == 1))
+
+    def _writes_for_few(self, level: Op, place: Place) -> bool:
+        """Whether `level` sets its copy of something that another level has too."""
+        inside = set(level.walk())
+        written = [op.arg("var") for op in inside if op.name == "set"]
+        written += [r for r in roots_written(level) if r.tensor.space == "local"]
+        return any(storage.op not in inside for storage in written) and any(
+            op.name == "parallel" and op not in inside and not same_shape(op, level)
+            for op in (place.levels[-1] if place.levels else self.launch).body.walk()
+        )
 
     def _add_escape(self, op: Op, place: Place) -> None:
         loops = [control for control in place.controls if isinstance(control, Op)]

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..ir.core import Op, Value
 from ..ir.types import FUTURE, TensorType
-from .nesting import LOOPS, Guard, Nesting, Place, unit_of
+from .nesting import LOOPS, Guard, Nesting, Place, same_shape, unit_of
 from .roles import Roles
 from .roots import roots_of, views_written
 
@@ -49,6 +49,10 @@ class Variation:
         self._applied: dict[Op, Axes] = {}
         self._sets: dict[Value, dict[Place, Axes]] = defaultdict(dict)
         self._visible: dict[tuple[Value, Place, Place], list[Guard | Op] | None] = {}
+        self._readers: dict[Value, set[tuple[Op, ...]]] = defaultdict(set)
+        for op, place in self.nesting.places.items():
+            if op.name == "get":
+                self._readers[op.arg("var")].add(place.levels)
         self._changed = bool(self._values)
         while self._changed:
             self._changed = False
@@ -133,8 +137,12 @@ class Variation:
             self._update_loop(op, axes)
         elif op.name == "alloc":
             self._grow(self._stored, op.value, axes)
-        else:
-            self._update_storage(op, place, axes)
+        elif op.name in ("set", "verbatim"):
+            for cell in op.groups[0]:
+                self._update_cell(cell, place, axes)
+        elif op.definition.writes:
+            for view in filter(is_private, views_written(op)):
+                self._update_buffer(op, place, view)
         if op.result is not None:
             self._grow(self._values, op.result, axes)
             self._grow(self._opaque, op.result, axes)
@@ -157,29 +165,31 @@ class Variation:
             self._grow(self._values, loop.body.args[0], axes)
             self._grow(self._opaque, loop.body.args[0], axes)
 
-    def _update_storage(self, op: Op, place: Place, axes: Axes) -> None:
+    def _update_cell(self, cell: Value, place: Place, axes: Axes) -> None:
+        declared = self.nesting.declared(cell) or Place()
+        if place.apply is not None and declared.apply is None:
+            axes |= self.team(place.apply)
+        # A reader in a level of another shape may be a thread that is not in this one.
+        if not all(
+            all(map(same_shape, levels, place.levels)) for levels in self._readers[cell]
+        ):
+            axes = axes.union(place.axes[len(declared.axes) :])
+        self._sets[cell].setdefault(place, NO_AXES)
+        self._grow(self._sets[cell], place, axes)
+        self._grow(self._stored, cell, axes | self._parting(place.inside(declared)))
+
+    def _update_buffer(self, op: Op, place: Place, view: Value) -> None:
         collective = place.apply or (op if op.definition.collective else None)
-        if op.name in ("set", "verbatim"):
-            for cell in op.groups[0]:
-                declared = self.nesting.declared(cell) or Place()
-                if place.apply is not declared.apply and place.apply is not None:
-                    axes |= self.team(place.apply)
-                self._grow(self._sets[cell], place, axes)
-                self._sets[cell].setdefault(place, NO_AXES)
-                self._grow(
-                    self._stored, cell, axes | self._parting(place.inside(declared))
-                )
-        for view in filter(is_private, views_written(op)):
-            if view.tensor.space == "local":
-                own = frozenset(place.axes)
-            else:
-                own = self._group_axes(place)
-                if collective is not None:
-                    own |= self.team(collective) - self.axes_of(view)
-            for root in roots_of(view):
-                declared = self.nesting.declared(root) or Place()
-                if declared.apply is None:
-                    self._grow(self._stored, root, own)
+        if view.tensor.space == "local":
+            own = frozenset(place.axes)
+        else:
+            own = self._group_axes(place)
+            if collective is not None:
+                own |= self.team(collective) - self.axes_of(view)
+        for root in roots_of(view):
+            declared = self.nesting.declared(root) or Place()
+            if declared.apply is None:
+                self._grow(self._stored, root, own)
 
     def _group_axes(self, place: Place) -> Axes:
         level_of = self.nesting.level_of

@@ -176,25 +176,35 @@ class Cohort(Rewriter):
 
     def present(self) -> Value:
         """How many instances of the innermost level the code stands for."""
-        return self.count(list(self.open))
+        if self._guards:
+            return self._count(self.open)
+        count = self.b.index(1)
+        for span in self.open.values():
+            count *= span.stop - span.start
+        return count
 
     def count(self, axes: Sequence[Value]) -> Value:
         """How many threads get here that differ from this one in `axes` alone."""
+        return self._count({axis: self.whole(axis, {}) for axis in axes})
+
+    def whole(self, axis: Value, indices: Indices) -> Span:
+        zero = self.b.index(0)
+        return Span(zero, self.value_at(self.nesting.extent_of[axis], indices), zero)
+
+    def _count(self, spans: Mapping[Value, Span]) -> Value:
+        axes = list(spans)
         b, variation = self.b, self.variation
         guards = [
             guard
             for guard in conjuncts(self.place.guards)
             if not variation.axes_of(guard.cond).isdisjoint(axes)
         ]
-        if not axes:
-            return b.index(1)
         mask, exact = self.roles.meeting(guards)
+        exact &= all(isinstance(span.start, Const) for span in spans.values())
         counts = self.roles.counts(mask, axes) if exact else None
         if counts is not None and len(known := set(counts.flat) - {0}) == 1:
             return b.index(int(known.pop()))
-        total, zero = b.var(b.index(0)), b.index(0)
-        extents = {axis: self.value(self.nesting.extent_of[axis]) for axis in axes}
-        spans = {axis: Span(zero, extent, zero) for axis, extent in extents.items()}
+        total = b.var(b.index(0))
         with self.visiting(spans, guards, {}):
             b.set(total, b.get(total) + 1)
         return b.get(total)

@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from ....analysis.nesting import THREADS_IN, instances_of
 from ....analysis.roots import roots_written
 from ....diagnostics import CompileError, Diagnostic
-from ....ir import I64, Op, Value
+from ....ir import I64, Op, Value, VectorType
 from ....ir.builder import Index
 from ..abi import LEADS, UNITS
 from .blocking import emit_blocking
+from .cohort import Span
 from .signals import Signals
 
 
@@ -63,7 +64,7 @@ class Fibers(Signals):
             )
 
     def _spawn_level(self, level: Op) -> None:
-        if instances_of(level) == 1:
+        if self.nesting.singles.issuperset(level.body.args):
             super().rewrite(level)
             return
         for op in level.body.walk():
@@ -71,15 +72,29 @@ class Fibers(Signals):
                 self.declare(op)
         self.b.loc, self.place = level.loc, self.nesting.places[level]
         levels = (*self.place.levels, level)
-        with self.spawn(self.mapped(level.args("extents"))) as indices:
-            for old, index in zip(level.body.args, indices, strict=True):
-                self.values[old] = (
-                    self.b.index(0) if old in self.nesting.singles else index
-                )
+        spawn = self._spawn_ranges if level in self.plan.ranges else self._spawn_each
+        with spawn(level):
             if self.plan.numbers_threads:
                 for unit, threads in THREADS_IN.items():
                     self.join(unit, self.number(levels, threads, {}))
-            self.rewrite_ops(level.body.ops)
+            self.run_ops(level.body.ops, list(self.open))
+
+    @contextmanager
+    def _spawn_each(self, level: Op) -> Iterator[None]:
+        with self.spawn(self.mapped(level.args("extents"))) as indices:
+            for old, index in zip(level.body.args, indices, strict=True):
+                single = old in self.nesting.singles
+                self.values[old] = self.b.index(0) if single else index
+            yield
+
+    @contextmanager
+    def _spawn_ranges(self, level: Op) -> Iterator[None]:
+        b, bounds = self.b, self.plan.ranges[level]
+        with self.spawn([b.index(len(bounds) - 1)]) as (number,):
+            table = b.const(bounds, VectorType(I64, len(bounds)))
+            start, stop = (b.vec_extract(table, number + step) for step in (0, 1))
+            self.open[level.body.args[0]] = Span(start, stop, start)
+            yield
 
     def _is_common(self, alloc: Op, level: Op) -> bool:
         """Whether several fibers of `level` use the one buffer of `alloc`."""

@@ -27,9 +27,10 @@ class Lockstep(Storage):
 
     def rewrite_ops(self, ops: Sequence[Op]) -> None:
         with self.scope():
-            self._run(ops, self._undecided)
+            self.run_ops(ops, self._undecided)
 
-    def _run(self, ops: Sequence[Op], axes: Sequence[Value]) -> None:
+    def run_ops(self, ops: Sequence[Op], axes: Sequence[Value]) -> None:
+        """Emit `ops`, with loops over those of `axes` that they need."""
         axes = [axis for axis in axes if axis in self.open]
         if not axes:
             for op in ops:
@@ -53,7 +54,7 @@ class Lockstep(Storage):
                 if op.regions and not op.definition.collective:
                     self._emit(op, axes)
                 else:
-                    self._run([op], axes[1:])
+                    self.run_ops([op], axes[1:])
 
     def _at_sized_buffers(self, ops: list[Op]) -> Iterator[list[Op]]:
         """Start anew at a lasting buffer whose extents earlier ops may compute."""
@@ -71,7 +72,7 @@ class Lockstep(Storage):
             if op.name in _DECLARATIONS and lifetimes.outlives(op.value, ops):
                 self.declare(op)
         if not any(axis in lifetimes.needs.get(op, NO_AXES) for op in ops):
-            self._run(ops, axes[1:])
+            self.run_ops(ops, axes[1:])
             return
         lasting = {
             op
@@ -89,7 +90,7 @@ class Lockstep(Storage):
             if op in lasting and op.value not in self.homes:
                 self.spill(op.value)
         with self.each(axis, independent=lifetimes.are_independent(ops, axis)):
-            self._run(ops, axes[1:])
+            self.run_ops(ops, axes[1:])
 
     def _runs_once(self, op: Op, axis: Value, lasting: bool) -> bool:
         """Whether `op` stays out of the loop over `axis`, though none meet there."""
@@ -165,4 +166,4 @@ class Lockstep(Storage):
                     not_empty.enter_context(b.scf_if(extent > 0))
                 self.open[index] = Span(b.index(0), extent, b.index(0))
                 axes.append(index)
-            self._run(level.body.ops, [*self._undecided, *axes])
+            self.run_ops(level.body.ops, [*self._undecided, *axes])

@@ -2,13 +2,13 @@
 
 Threads in lockstep are loops, cut wherever an op is *across* their axis: where it needs
 all of them to have arrived. That fails if they reach such an op on different paths, or
-if one must run ahead while another waits. Their level is then a fiber for each
-instance, and so is every level around it.
+if one must run ahead while another waits. Their level then becomes fibers, and so does
+every level around it.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -16,16 +16,18 @@ import numpy as np
 from ....analysis.nesting import LOOPS, THREADS_IN, Guard, Place, unit_of
 from ....analysis.roles import conjuncts
 from ....analysis.variation import NO_AXES, Axes, Variation
-from ....ir import Op, Value
+from ....ir import Op, Value, as_int
 from .spins import find_spins
 
 _WAITS = ("wait", "poll")
+_MOST_RANGES = 16
 
 
 class Plan:
     """`across` has the axes that an op, or one in it, brings together.
 
     `fibers` are levels, and `meetings` the collectives whose teams span several fibers.
+    A level in `ranges` has a fiber for the threads between each two of its bounds.
     """
 
     def __init__(self, launch: Op) -> None:
@@ -35,16 +37,17 @@ class Plan:
         self.spins = find_spins(self.nesting)
         self.across: dict[Op, Axes] = {}
         self.fibers: set[Op] = set()
+        self.ranges: dict[Op, list[int]] = {}
         self.meetings: dict[Op, int] = {}
         for op, place in reversed(self.nesting.places.items()):
             if place.axes and (axes := self._across(op, place)):
                 self.across[op] = axes
-        settled = -1
-        while settled != len(self.fibers):
-            settled = len(self.fibers)
+        settled: tuple[int, ...] = ()
+        while settled != self._progress():
+            settled = self._progress()
             for op, place in self.nesting.places.items():
                 if place.axes:
-                    self._separate(self._apart(op, place))
+                    self._consider(op, place)
 
     @cached_property
     def unit(self) -> str:
@@ -86,33 +89,66 @@ class Plan:
         inner = [self.across.get(o, NO_AXES) for r in op.regions for o in r.ops]
         return NO_AXES.union(*inner).intersection(place.axes)
 
-    def _separate(self, axes: Axes) -> None:
-        for axis in axes:
-            level = self.nesting.level_of[axis]
-            self.fibers.update((level, *self.nesting.places[level].levels))
+    def _progress(self) -> tuple[int, ...]:
+        return len(self.fibers), len(self.meetings), *map(len, self.ranges.values())
 
-    def _apart(self, op: Op, place: Place) -> Axes:
-        """The axes along which `op` keeps threads from running in lockstep."""
+    def _consider(self, op: Op, place: Place) -> None:
+        """Separate the threads that `op` keeps from running in lockstep."""
         variation = self.variation
         watches = op in self.spins and self.spins[op].spaces
         if watches or (op.name == "call" and op.attrs["converges"]):
-            return frozenset(place.axes)
-        if op.name == "alloc":
-            return variation.axes_of(op.value)
-        if op not in self.across:
-            return NO_AXES
-        if op.name in LOOPS or op.name == "parallel":
+            self._separate(place.axes)
+        elif op.name == "alloc":
+            self._separate(variation.axes_of(op.value))
+        elif op not in self.across:
+            return
+        elif op.name in LOOPS or op.name == "parallel":
             parting = variation.divergence(op).intersection(place.axes)
             last = max((self.nesting.depth_of[axis] for axis in parting), default=-1)
-            return self.across[op].intersection(place.axes[: last + 1])
-        if op.name == "barrier":
-            return self.across[op] & self._choosing(self._unlike_exits(op, place))
-        if op.name in _WAITS:
-            return variation.axes_of(op.arg("index")) | self._left_behind(place)
-        if op.definition.collective and self.spans_fibers(place, self.across[op]):
+            self._separate(self.across[op].intersection(place.axes[: last + 1]))
+        elif op.name == "barrier":
+            guards = self._unlike_exits(op, place)
+            self._separate(self.across[op] & self._choosing(guards), guards)
+            if op.text("scope") in THREADS_IN:
+                self.ranges.pop(place.levels[-1], None)
+        elif op.name in _WAITS:
+            self._separate(variation.axes_of(op.arg("index")))
+            self._separate(self._left_behind(place), place.guards)
+        elif op.definition.collective and self.spans_fibers(place, self.across[op]):
             self.meetings.setdefault(op, len(self.meetings))
-            return variation.team(op) | self._left_behind(place)
-        return NO_AXES
+            self._separate(variation.team(op))
+            self._separate(self._left_behind(place), place.guards)
+
+    def _separate(self, axes: Iterable[Value], guards: Sequence[Guard] = ()) -> None:
+        """Give threads that differ in `axes` their own fibers; or, if that is only
+        because of `guards`, threads that those tell apart."""
+        for axis in axes:
+            level = self.nesting.level_of[axis]
+            bounds = self._bounds(axis, guards)
+            if bounds and (level in self.ranges or level not in self.fibers):
+                self.ranges[level] = sorted(bounds.union(self.ranges.get(level, ())))
+            if not bounds or len(self.ranges.get(level, ())) > _MOST_RANGES:
+                self.ranges.pop(level, None)
+            self.fibers.update((level, *self.nesting.places[level].levels))
+
+    def _bounds(self, axis: Value, guards: Sequence[Guard]) -> set[int]:
+        """Where a level of threads along one axis splits so that `guards` never split a
+        part, its two ends included. Nothing if that cannot be told."""
+        level, extent = (
+            self.nesting.level_of[axis],
+            as_int(self.nesting.extent_of[axis]),
+        )
+        if not guards or not extent or unit_of(level) > 1 or len(level.body.args) > 1:
+            return set()
+        varying = [g for g in conjuncts(guards) if axis in self.variation.divergence(g)]
+        tables = [self.roles.holds(guard) for guard in varying]
+        bounds = {0, extent}
+        for table in tables:
+            if table is None:
+                return set()
+            rows = table.reshape(extent, -1)
+            bounds.update(np.flatnonzero((rows[1:] != rows[:-1]).any(1)) + 1)
+        return set(map(int, bounds))
 
     def _choosing(self, guards: list[Guard]) -> Axes:
         return NO_AXES.union(*map(self.variation.divergence, guards))
@@ -145,6 +181,14 @@ class Plan:
         others = [axis for axis in place.axes if not self.in_fibers(axis)]
         mask = self.roles.members(place).mask
         present = mask.any(self.roles.dimensions(mask, others), keepdims=True)
+        last = place.axes[-1]
+        bounds = self.ranges.get(self.nesting.level_of[last])
+        if bounds and last in axes:
+            # The first thread of a range stands for all of it.
+            threads = self.roles.spread(np.asarray(present), [last])
+            assert threads is not None
+            present = np.zeros_like(threads)
+            present[bounds[:-1]] = np.logical_or.reduceat(threads, bounds[:-1])
         return not self.roles.at_most_one(np.asarray(present), axes)
 
     def _left_behind(self, place: Place) -> Axes:

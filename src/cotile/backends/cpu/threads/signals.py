@@ -10,7 +10,7 @@ from ....analysis.roles import conjuncts
 from ....diagnostics import CompileError, Diagnostic
 from ....ir import I64, U8, Op, Value
 from ....ir.rewrite import Rewriter
-from .cohort import Indices, Span
+from .cohort import Indices
 from .events import Event
 from .lockstep import Lockstep
 from .plan import Plan
@@ -153,11 +153,8 @@ class Signals(Lockstep):
 
     def _mark(self, trigger: Op, number: Value, block: Indices, marks: Value) -> None:
         b, nesting = self.b, self.nesting
-        place, zero = nesting.places[trigger], b.index(0)
-        spans = {
-            axis: Span(zero, self.value_at(nesting.extent_of[axis], block), zero)
-            for axis in place.axes
-        }
+        place = nesting.places[trigger]
+        spans = {axis: self.whole(axis, block) for axis in place.axes}
         guards = [g for g in conjuncts(place.guards) if nesting.is_fixed(g.cond)]
         with self.visiting(spans, guards, block) as thread:
             chosen = b.cmp_eq(number, number)
