@@ -1,0 +1,1 @@
+"""What the lowering for every GPU shares."""
