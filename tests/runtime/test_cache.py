@@ -189,7 +189,7 @@ def test_a_hit_does_not_import_the_compiler(empty_cache, file):
         import sys
         from cotile.cli import main
         assert main(["run", sys.argv[1]]) == 0
-        print(sorted({"cotile.lang", "cotile.passes"} & set(sys.modules)))
+        print(sorted({"cotile.lang", "cotile.passes", "ml_dtypes"} & set(sys.modules)))
     """
     assert run_script(script, file).endswith("['cotile.lang', 'cotile.passes']\n")
     assert run_script(script, file).endswith("[]\n")

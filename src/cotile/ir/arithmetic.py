@@ -11,7 +11,6 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -27,7 +26,11 @@ _TF32_DROPPED_BITS = 13
 @cache
 def dtype_of(type: ScalarType) -> np.dtype[Any]:
     """The NumPy type that stores `type`."""
-    return np.dtype(getattr(ml_dtypes, type.numpy_name, type.numpy_name))
+    if type is I1 or hasattr(np, type.numpy_name):
+        return np.dtype(type.numpy_name)
+    import ml_dtypes  # It takes longer to import than a kernel takes to compile.
+
+    return np.dtype(getattr(ml_dtypes, type.numpy_name))
 
 
 def as_array(numbers: object, type: ScalarType) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from ...ir.arithmetic import dtype_of
 from ...ir.types import SCALAR_TYPES
 
 _BY_NAME = {elem.numpy_name: elem for elem in SCALAR_TYPES}
-_BY_DTYPE = {dtype_of(elem): elem for elem in SCALAR_TYPES}
 
 
 class Unusable(Exception):
@@ -39,11 +39,13 @@ def named_dtype(name: str) -> np.dtype:
     return dtype_of(_BY_NAME[name])
 
 
+@cache
 def element_type(dtype: np.dtype) -> ScalarType:
     """The element type that `dtype` stores. It must be in this machine's byte order."""
-    if dtype not in _BY_DTYPE:
+    elem = _BY_NAME.get(dtype.name)
+    if elem is None or dtype != dtype_of(elem):
         raise unknown_dtype(dtype)
-    return _BY_DTYPE[dtype]
+    return elem
 
 
 class _Memory:
