@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypedDict
 
 from .diagnostics import CompileError, Diagnostic, KernelWarning
-from .runtime import Backend, Code, Kernel, Module, Source, open_backend
+from .runtime import Backend, Code, Module, Source, open_backend
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -49,7 +49,7 @@ def _source(name: str, text: str | None, target: str, options: SourceOptions) ->
 def _module(build: Build, backend: Backend[Code]) -> Module:
     for warning in build.warnings:
         warnings.warn(KernelWarning(warning), stacklevel=3)
-    return Module([Kernel(kernel, code, backend) for kernel, code in build.kernels])
+    return Module(build.bind(backend))
 
 
 def load(

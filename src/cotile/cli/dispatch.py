@@ -27,6 +27,7 @@ COMMANDS = {
     "run": "run a file's main(), or one of its kernels on given or random inputs",
     "check": "check files or folders without running them",
     "compile": "write one stage of a kernel's compilation",
+    "choreo": "compile a file, given the Choreo compiler's command line",
     "targets": "list the targets and the CPUs",
     "cache": "show or clear the cache of compiled kernels",
     "opgen": "generate a hipDNN operation from a YAML file",

@@ -10,7 +10,7 @@ from ..diagnostics import Diagnostic, Error, Location
 from ..runtime import TARGETS, Source
 
 
-def _define(text: str) -> tuple[str, str]:
+def parse_define(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not name.partition("(")[0].isidentifier():
         raise argparse.ArgumentTypeError(f"expected NAME or NAME=VALUE, not {text!r}")
@@ -30,7 +30,7 @@ def add_source_options(parser: argparse.ArgumentParser, target: str | None) -> N
     parser.add_argument(
         "-D",
         dest="defines",
-        type=_define,
+        type=parse_define,
         action="append",
         default=[],
         metavar="NAME[=VALUE]",

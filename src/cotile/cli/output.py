@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 
@@ -40,6 +40,20 @@ def only_json_on_stdout(args: argparse.Namespace) -> Iterator[None]:
         os.close(saved)
 
 
+@contextmanager
+def reporting_at_once(
+    args: argparse.Namespace,
+) -> Iterator[Callable[[Iterable[Diagnostic]], None]]:
+    """A `report` that is unbuffered, and is not diverted by `only_json_on_stdout`."""
+    with os.fdopen(os.dup(_STDOUT), "w", buffering=1) as stdout:
+
+        def tell(diagnostics: Iterable[Diagnostic]) -> None:
+            with redirect_stdout(stdout):
+                report(diagnostics, args)
+
+        yield tell
+
+
 def _cannot_write(path: Path, reason: str) -> Error:
     message, hint = f"cannot write this file: {reason}", "choose another output path"
     return Error(Diagnostic("cannot-write", message, Location(str(path)), hint))
@@ -58,7 +72,7 @@ def check_destination(path: Path, sources: Iterable[str | Path]) -> None:
             raise _cannot_write(path, f"there is no folder {path.parent}")
 
 
-def write_file(path: Path, content: bytes) -> None:
+def write_file(path: Path, content: bytes, *, executable: bool = False) -> None:
     """Replace a file whole or not at all. A device or a pipe is just written to."""
     try:
         if path.exists() and not path.is_file():
@@ -67,6 +81,7 @@ def write_file(path: Path, content: bytes) -> None:
         final = Path(os.path.realpath(path))
         draft = final.with_name(f".cotile-{os.urandom(8).hex()}")
         try:
+            draft.touch(0o777 if executable else 0o666)
             draft.write_bytes(content)
             draft.replace(final)
         finally:

@@ -11,12 +11,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..diagnostics import Diagnostic, Error, KernelWarning, Location
+from ..diagnostics import KernelWarning
 from ..runtime import Kernel, open_backend
 from ..runtime.build import build_source
+from ..runtime.host import HostSource
 from .inputs import make_inputs
 from .options import add_kernel_options, choose_kernel, source_of
-from .output import check_destination, only_json_on_stdout, report, write_file
+from .output import (
+    check_destination,
+    only_json_on_stdout,
+    report,
+    reporting_at_once,
+    write_file,
+)
 from .results import describe, describe_time, pack_results
 
 
@@ -111,10 +118,13 @@ def _run_kernel(kernel: Kernel, args: argparse.Namespace) -> None:
         write_file(args.output, pack_results(outputs))
 
 
-def _run_main(args: argparse.Namespace) -> int:
-    message = "this version of cotile cannot run a file's main()"
-    hint = "run one of its kernels with --kernel"
-    raise Error(Diagnostic("no-host", message, Location(args.file), hint))
+def _run_main(host: HostSource, kernels: list[Kernel], args: argparse.Namespace) -> int:
+    from ..runtime.host.program import prepare_main
+
+    with reporting_at_once(args) as tell:
+        main = prepare_main(host, kernels, tell)
+        with only_json_on_stdout(args), _interruptible():
+            return main([args.file, *args.program_args])
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -122,13 +132,14 @@ def execute(args: argparse.Namespace) -> int:
     build = build_source(source_of(args.file, args), backend)
     report(build.warnings, args)
     chosen = args.kernel or args.size or args.input or args.output
-    if build.has_main and not chosen and args.seed is None:
-        return _run_main(args)
+    kernels = build.bind(backend)
+    if build.host and build.has_main and not chosen and args.seed is None:
+        return _run_main(build.host, kernels, args)
     if args.program_args:
         args.parser.error("arguments after -- are for a main(), and none is being run")
     position = choose_kernel([kernel.name for kernel, _ in build.kernels], args)
     if args.output is not None:
         read = [path for path, _ in build.files] + [value for _, value in args.input]
         check_destination(args.output, read)
-    _run_kernel(Kernel(*build.kernels[position], backend), args)
+    _run_kernel(kernels[position], args)
     return 0

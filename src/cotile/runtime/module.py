@@ -11,6 +11,7 @@ from .targets import Backend, Code, Launcher
 
 if TYPE_CHECKING:
     from ..ir import KernelDef
+    from .host import HostSource
 
 
 class Kernel:
@@ -20,11 +21,16 @@ class Kernel:
     """
 
     def __init__(
-        self, definition: KernelDef, code: Code, backend: Backend[Code]
+        self,
+        definition: KernelDef,
+        code: Code,
+        backend: Backend[Code],
+        host: HostSource | None = None,
     ) -> None:
         self.definition = definition
         self.code = code
         self._backend = backend
+        self._host = host
         self._arity = len(definition.params)
         # Loading waits for the first call, so that any target compiles anywhere.
         self._launch: Launcher | None = None
@@ -82,8 +88,17 @@ class Kernel:
     def load(self) -> Launcher:
         """Make the kernel ready to run, as its first call does."""
         if self._launch is None:
-            self._launch = self._backend.load(self.definition, self.code)
+            self._launch = self._backend.load(self.definition, self.code, self.thunks())
         return self._launch
+
+    def thunks(self) -> Mapping[str, int]:
+        """The addresses behind the kernel's C++ calls, which are built if need be."""
+        ops = self.definition.body.walk()
+        if self._host is None or all(op.name != "call" for op in ops):
+            return {}
+        from .host.library import load_library
+
+        return load_library(self._host).thunks
 
     def _in_order(
         self, args: Sequence[object], kwargs: Mapping[str, object]

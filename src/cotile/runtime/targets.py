@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, Literal, Protocol, TypeVar
 
@@ -44,8 +44,13 @@ class Backend(Protocol, Generic[CodeT]):
     def emit(self, kernel: KernelDef, stage: Stage) -> str:
         """One of the texts that `compile` passes through."""
 
-    def load(self, kernel: KernelDef, code: CodeT) -> Launcher:
-        """Make the code callable. Raises `LaunchError` where it cannot run here."""
+    def load(
+        self, kernel: KernelDef, code: CodeT, thunks: Mapping[str, int]
+    ) -> Launcher:
+        """Make the code callable. Raises `LaunchError` where it cannot run here.
+
+        `thunks` has the address of each `call`'s symbol, where its C++ is at hand.
+        """
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ...arch import CpuTarget, cpu_target, host_cpu
@@ -54,8 +55,10 @@ class CpuBackend:
         text = print_module(functions, self.cpu.triple)
         return text if stage == "llvm" else compile_assembly(text, self.cpu)
 
-    def load(self, kernel: KernelDef, code: CpuCode) -> Launcher:
-        return CpuLauncher(kernel, code).launch
+    def load(
+        self, kernel: KernelDef, code: CpuCode, thunks: Mapping[str, int]
+    ) -> Launcher:
+        return CpuLauncher(kernel, code, thunks).launch
 
     def _lower(self, kernel: KernelDef) -> _LowModule:
         from ...backends.cpu.native.entry import build_entry

@@ -47,7 +47,7 @@ def link_kernel(code: CpuCode, thunks: Mapping[str, int] | None = None) -> Loade
     for call in code.calls:
         if call.text("symbol") not in symbols:
             message = f"the C++ function '{call.text('callee')}' is not loaded"
-            hint = "run the file with `cotile run`, or write the function in the kernel"
+            hint = "define it in a .co source, or write the function in the kernel"
             raise LaunchError(Diagnostic("missing-function", message, call.loc, hint))
     return load_object(code.binary, symbols)
 

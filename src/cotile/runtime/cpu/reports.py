@@ -24,9 +24,10 @@ _free = ctypes.CDLL(None).free
 _free.argtypes, _free.restype = [ctypes.c_void_p], None
 
 
-def _describe(
+def describe_report(
     report: bytes, kernel: KernelDef, sites: Sequence[Diagnostic]
 ) -> Diagnostic:
+    """The diagnostic for the bytes of one `REPORT`."""
     (site,), (argument,) = (REPORT.unpack(report, n) for n in ("site", "argument"))
     text = report[REPORT.offset("message") :].partition(b"\0")[0]
     message = text.decode(errors="replace")
@@ -50,9 +51,9 @@ def take_reports(
     while address:
         report = ctypes.string_at(address, REPORT.size)
         _free(address)
-        found.append(_describe(report, kernel, sites))
+        found.append(describe_report(report, kernel, sites))
         (address,) = REPORT.unpack(report, "next")
     found.reverse()
     if CALL.unpack(call, "failed") != (0,):
-        found.append(_describe(call[CALL.offset("failure") :], kernel, sites))
+        found.append(describe_report(call[CALL.offset("failure") :], kernel, sites))
     return found

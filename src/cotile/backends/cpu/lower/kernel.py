@@ -28,6 +28,7 @@ from ..matmul import NO_REUSE, Operands, Reuse, emit_mma, plan_reuse
 from ..tiles.context import Context, Module, stored_type
 from ..tiles.moves import emit_copy, emit_fill, emit_snapshot
 from .accesses import emit_atomic, emit_place, emit_reduce, require, require_product
+from .calls import emit_call
 from .storage import Uses
 
 BODY = "body"
@@ -268,11 +269,9 @@ class _Lowering(Rewriter):
         self.b.ret()
 
     def _op_call(self, op: Op) -> None:
-        args = [self._decayed(arg) for arg in op.args("args")]
-        type = None if op.result is None else op.result.type
-        new = self.b.emit("invoke", None, args, type=type, name=op.text("symbol"))
-        if op.result is not None:
-            self.values[op.result] = new.value
+        result = emit_call(self.b, op, [self._decayed(arg) for arg in op.args("args")])
+        if result is not None:
+            self.values[op.value] = result
 
     def _decayed(self, value: Value) -> Value:
         """A scalar as it is, and a tensor as the address of its first element."""

@@ -1,0 +1,107 @@
+"""A file's C++ as a shared library in this process, built through the disk cache."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...diagnostics import Diagnostic, LaunchError, Location
+from .. import cache
+from ..files import digest_file, settled
+from .compiler import HEADERS, Compiler, find_compiler, workspace
+from .source import HostSource
+
+_PROLOGUE = "#include <cotile/loaded.h>\n"
+_SEARCH_PATHS = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
+
+
+@dataclass(frozen=True)
+class _Binary:
+    """`headers` holds the digest of each of the user's files that it includes."""
+
+    content: bytes
+    headers: tuple[tuple[Path, str], ...]
+
+    def is_current(self) -> bool:
+        return all(digest_file(path) == digest for path, digest in self.headers)
+
+
+@dataclass(frozen=True)
+class HostLibrary:
+    """It is never unloaded. `thunks` has the address of each call's thunk."""
+
+    binary: _Binary
+    handle: ctypes.CDLL
+    thunks: Mapping[str, int]
+
+
+# The kernels of one file share its C++ variables, so it is loaded once.
+_LOADED: dict[str, HostLibrary] = {}
+
+
+def _included(rule: str) -> list[Path]:
+    """The prerequisites of a Makefile rule, after the first."""
+    words = re.findall(r"(?:\\[ #]|\S)+", rule.replace("\\\n", " ").partition(": ")[2])
+    names = (re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words[1:])
+    paths = (Path(name).absolute() for name in names)
+    return [path for path in paths if set(HEADERS).isdisjoint(path.parents)]
+
+
+def _compile(source: HostSource, compiler: Compiler) -> _Binary:
+    with workspace(_PROLOGUE + source.text) as cpp:
+        library, rule, exports = (cpp.with_suffix(end) for end in (".so", ".d", ".map"))
+        # All else stays private, so that two files' names can never meet.
+        names = "; ".join(["main", "cotile_kernels", "cotile_flush", *source.thunks])
+        exports.write_text(f"{{ global: {names}; local: *; }};\n")
+        words = ["-shared", "-Wl,-z,defs", "-Xlinker", f"--version-script={exports}"]
+        words += ["-MMD", "-MF", str(rule), str(cpp), "-o", str(library)]
+        compiler.run(source, words, link=True)
+        headers = _included(os.fsdecode(rule.read_bytes()))
+        return _Binary(
+            library.read_bytes(), tuple((h, digest_file(h)) for h in headers)
+        )
+
+
+def _build(source: HostSource, compiler: Compiler, key: str) -> _Binary:
+    binary = cache.read(key, _Binary)
+    if binary is None or not binary.is_current():
+        started = time.time_ns()
+        binary = _compile(source, compiler)
+        if settled([path for path, _ in binary.headers], started):
+            cache.write(key, binary)
+    return binary
+
+
+def _open(binary: _Binary, source: HostSource) -> HostLibrary:
+    """Load from memory, which works where temporary folders forbid running code."""
+    try:
+        # The descriptor stays open: the loader takes an equal path for the same file.
+        descriptor = os.memfd_create("cotile-host")
+        with os.fdopen(descriptor, "wb", closefd=False) as file:
+            file.write(binary.content)
+        handle = ctypes.CDLL(f"/proc/self/fd/{descriptor}")
+    except OSError as error:
+        message = f"cannot load this file's compiled C++: {error}"
+        hint = "set CXX to a compiler for the system that this Python runs on"
+        found = Diagnostic("cannot-load", message, Location(source.name), hint)
+        raise LaunchError(found) from None
+    thunks = {
+        name: ctypes.addressof(ctypes.c_char.in_dll(handle, name))
+        for name in source.thunks
+    }
+    return HostLibrary(binary, handle, thunks)
+
+
+def load_library(source: HostSource) -> HostLibrary:
+    """Raises `CompileError` for faulty C++, or where there is no compiler."""
+    compiler = find_compiler(source)
+    searched = [os.environ.get(name, "") for name in _SEARCH_PATHS]
+    key = cache.make_key("host", repr((source, compiler, searched)))
+    if key not in _LOADED or not _LOADED[key].binary.is_current():
+        _LOADED[key] = _open(_build(source, compiler, key), source)
+    return _LOADED[key]

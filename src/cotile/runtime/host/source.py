@@ -1,0 +1,117 @@
+"""A file's C++, with a function in place of each kernel and a thunk for each call."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ...backends.cpu.abi import dtype_number
+from ...diagnostics import Location
+from ...ir import KernelDef, ScalarType, TensorType, Type
+from .spelling import quote, spell_array, spell_parameter, spell_scalar
+
+if TYPE_CHECKING:
+    from ...lang import CallArgument, CallSite, CppText, Program
+
+
+@dataclass(frozen=True)
+class HostSource:
+    """The C++ of the file `name`.
+
+    `anchors` are the places of the kernels and calls that generated lines stand for.
+    `beside` holds the folders of the `.co` files, which quoted includes search first.
+    """
+
+    name: str
+    text: str
+    thunks: tuple[str, ...] = ()
+    anchors: tuple[Location, ...] = ()
+    beside: tuple[str, ...] = ()
+    include_dirs: tuple[str, ...] = ()
+
+
+def write_source(
+    program: Program, name: str, include_dirs: Iterable[str | Path] = ()
+) -> HostSource:
+    """C++ that needs a prologue to define `COTILE_THUNK` and `cotile_kernel`.
+
+    `cotile_kernel(n)` stands for `program.kernels[n]`.
+    """
+    from ...lang import CppText
+
+    host = program.host
+    lines = ["using namespace choreo;"]
+    lines += [f"#define {macro} {value}" for macro, value in host.defines.items()]
+    anchors, files = [], [name]
+    for piece in host.pieces:
+        if isinstance(piece, CppText):
+            lines.append(_write_text(piece))
+            files.append(piece.location.file)
+            continue
+        position = program.kernels.index(piece.kernel)
+        lines.append(_at(piece.kernel.loc, _write_stub(piece.kernel, position)))
+        lines += [_at(call.location, _write_thunk(call)) for call in piece.calls]
+        anchors += [piece.kernel.loc, *(call.location for call in piece.calls)]
+    return HostSource(
+        name,
+        "\n".join(lines) + "\n",
+        tuple(call.symbol for call in host.calls),
+        tuple(anchors),
+        tuple(dict.fromkeys(str(Path(file).absolute().parent) for file in files)),
+        tuple(str(Path(folder).absolute()) for folder in include_dirs),
+    )
+
+
+def _at(location: Location, text: str) -> str:
+    return f"#line {max(location.line, 1)} {quote(location.file)}\n{text}"
+
+
+def _write_text(piece: CppText) -> str:
+    return _at(piece.location, " " * (piece.location.column - 1) + piece.text)
+
+
+def _write_stub(kernel: KernelDef, position: int) -> str:
+    """The host's function for a kernel. Its names avoid any macro of the user's."""
+    typed = [(param.type, f"cotile_{n}") for n, param in enumerate(kernel.params)]
+    params = ", ".join(f"{spell_parameter(type)} {name}" for type, name in typed)
+    args = ", ".join(_pack_argument(type, name) for type, name in typed)
+    result, runner = _result_and_runner(kernel.result_type)
+    launch = f"{runner}(::cotile_kernel({position}), {{{args}}})"
+    return f"{result} {kernel.name}({params}) {{ return {launch}; }}"
+
+
+def _pack_argument(type: Type, name: str) -> str:
+    if isinstance(type, TensorType):
+        return f"::cotile::tensor_argument({name}, {dtype_number(type.elem)})"
+    return f"::cotile::scalar_argument({name})"
+
+
+def _result_and_runner(type: Type | None) -> tuple[str, str]:
+    if isinstance(type, TensorType):
+        array = spell_array(type)
+        return f"::choreo::spanned_data{array}", f"::cotile::run_for_tensor{array}"
+    if isinstance(type, ScalarType):
+        return spell_scalar(type), f"::cotile::run_for_scalar<{spell_scalar(type)}>"
+    return "void", "(void)::cotile::run_kernel"
+
+
+def _write_thunk(call: CallSite) -> str:
+    """`const char* symbol(Frame*)`, as `backends.cpu.lower.calls` describes it."""
+    args = ", ".join(_unpack_argument(*each) for each in enumerate(call.arguments))
+    body = f"{call.callee}({args})"
+    if call.result is not None:
+        result = spell_scalar(call.result)
+        body = f"::cotile::set_call_result<{result}>(cotile_frame, {body})"
+    head = f"COTILE_THUNK const char* {call.symbol}(::cotile::Frame* cotile_frame)"
+    run = f"::cotile::run_call(cotile_frame, [&] {{ {body}; }})"
+    return f'{head} __asm__("{call.symbol}"); {head} {{ return {run}; }}'
+
+
+def _unpack_argument(position: int, argument: CallArgument) -> str:
+    value = "nullptr"
+    if argument.elem is not None:
+        type = spell_scalar(argument.elem) + "*" * argument.pointer
+        value = f"::cotile::call_argument<{type}>(cotile_frame, {position})"
+    return f"({argument.cast}){value}" if argument.cast else value
