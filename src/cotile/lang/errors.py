@@ -48,6 +48,8 @@ WarningCode = Literal[
     "lossy-conversion",
     "chunk-remainder",
     "chunk-smaller",
+    "span-remainder",
+    "metadata-shape",
     "compile-time-print",
 ]
 

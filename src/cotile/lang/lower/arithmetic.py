@@ -71,17 +71,27 @@ def combine(
 def on_scalars(
     ctx: Context, at: Located, operator: str, left: Scalar, right: Scalar
 ) -> Scalar:
-    origin = left.origin | right.origin
     if operator.startswith("#"):
         return _on_bounds(ctx, at, operator, left, right)
     value = compute(ctx, at, operator, left.value, right.value)
-    # Adding an offset moves a bounded variable and keeps its bound.
-    bound = None
-    if value.type is I64 and operator in ("+", "-") and right.bound is None:
-        bound = left.bound
-    elif value.type is I64 and operator == "+" and left.bound is None:
-        bound = right.bound
-    return Scalar(value, origin, bound)
+    bound = _bound_after(ctx, operator, left, right) if value.type is I64 else None
+    return Scalar(value, left.origin | right.origin, bound)
+
+
+def _bound_after(
+    ctx: Context, operator: str, left: Scalar, right: Scalar
+) -> Scalar | None:
+    """An offset keeps a bound. `/` and `%` split one, which undoes `#`."""
+    if left.bound is None:
+        return right.bound if operator == "+" else None
+    if operator in ("+", "-"):
+        return left.bound if right.bound is None else None
+    if operator not in ("/", "%") or right.origin:
+        return None
+    size = ctx.b.index(right.value)
+    if operator == "%":
+        return Scalar(size)
+    return Scalar(ctx.b.cdiv(left.bound.value, size), left.bound.origin)
 
 
 def bound_of(at: Located, found: Meaning) -> Scalar:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from ...ir import ATOMICS, F32, I1, I64, MATH_FUNCTIONS, Value, as_int
+from ...ir import ATOMICS, F32, MATH_FUNCTIONS, Value, as_int
 from ..errors import refuse
 from ..syntax import nodes as n
 from . import arithmetic
@@ -13,7 +13,7 @@ from .context import Context
 from .expressions import item_of, locate
 from .extents import check_index
 from .futures import data_of, handle_of
-from .operands import as_integer, check_count, converted, mismatch, scalar
+from .operands import as_integer, check_count, converted, integer, mismatch, scalar
 from .values import MUTABLE, Future, FutureVariable, Meaning, Scalar, Tensor
 
 _Function = Callable[..., Value]
@@ -127,11 +127,7 @@ def _select(ctx: Context, node: n.Call) -> Meaning:
     """`select(i, a, b, ...)` is the choice at position `i`."""
     if len(node.args) < 3:
         check_count(node, "select", len(node.args), 3)
-    b, selector = ctx.b, scalar(ctx, node.args[0])
-    if selector.type is I1:
-        index = b.index(b.cast(~selector.value, I64))
-    else:
-        index = as_integer(ctx, node.args[0], selector).value
+    b, index = ctx.b, integer(ctx, node.args[0]).value
     choices = [ctx.evaluate(arg) for arg in node.args[1:]]
     check_index(ctx, node.args[0], index, len(choices), "choices of the select")
     tensors = [choice.value for choice in choices if isinstance(choice, Tensor)]

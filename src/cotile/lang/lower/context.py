@@ -95,6 +95,7 @@ class Context:
         self.placeholders: list[tuple[FutureVariable, Token]] = []
         self.partials: dict[str, Partial] = {}
         self.copied_from: dict[Value, Value] = {}
+        self.loaded_from: dict[Value, Value] = {}
         self.unshaped: list[Unshaped] = []
         self.has_returned = False
 

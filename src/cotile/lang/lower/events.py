@@ -144,6 +144,9 @@ def sync(ctx: Context, node: n.Sync) -> None:
         return
     is_cooperative = launch.op.attrs["cooperative"]
     scope = "grid" if level == "block" and is_cooperative else _BARRIER_SCOPES[level]
+    if level == "thread" and ctx.place.in_role:
+        # The other roles never come here, so the block's barrier would hang.
+        scope = "group"
     if scope == "grid" and not is_cooperative:
         hint = "launch with ': block<cooperative>'"
         refuse(node, "misplaced", "only a cooperative launch has a grid barrier", hint)

@@ -13,6 +13,7 @@ from ..limits import MAX_ELEMENTS
 from .context import Context, spell_message
 
 _DEEPEST = 12
+_MOST_FACTORS = 64
 
 
 def extents_of(ctx: Context, tensor: Value) -> list[Value]:
@@ -34,6 +35,24 @@ def product(ctx: Context, extents: Sequence[Value]) -> Value:
     for extent in extents:
         result = result * extent
     return result
+
+
+def factors_of(extents: Sequence[Value]) -> tuple[int, Counter[Value]]:
+    """A product as a number, and the power of each factor that is not one."""
+    number, factors, pending = 1, Counter[Value](), list(extents)
+    while pending:
+        value = pending.pop()
+        if (known := as_int(value)) is not None:
+            number *= known
+        elif (
+            value.op
+            and value.op.name == "mul"
+            and len(pending) + factors.total() < _MOST_FACTORS
+        ):
+            pending += value.op.operands
+        else:
+            factors[value] += 1
+    return number, factors
 
 
 def check_extents(
@@ -113,7 +132,7 @@ def warn_unless(
 
 def nominal(extent: Value) -> int | None:
     """What an extent is if every division in it is exact: `M / cdiv(M, 64)` is 64."""
-    factor, sizes = _monomial(extent, _DEEPEST, [64])
+    factor, sizes = _monomial(extent, _DEEPEST, [_MOST_FACTORS])
     is_number = factor.denominator == 1 and factor > 0 and not any(sizes.values())
     return int(factor) if is_number else None
 

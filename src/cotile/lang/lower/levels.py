@@ -69,8 +69,9 @@ def _declare_indices(
         for index, bound in zip(indices, bounds, strict=True)
     ]
     binding = node.binding
-    for index, name in zip(indices, binding.parts or [binding.name], strict=False):
-        if name is not None and not isinstance(index, Const):
+    names = binding.parts or ([binding.name] if binding.name else [])
+    for index, name in zip(indices, names, strict=False):
+        if not isinstance(index, Const):
             index.name = name.text
     if binding.name is None or binding.name.text != "_":
         declare_binding(ctx, binding, parts, Tuple(parts, is_shape=False))

@@ -83,6 +83,7 @@ def _load(ctx: Context, node: n.Mma) -> None:
             source.elem, extents_of(ctx, source), "frag", node.result.text
         )
         ctx.declare(node.result, Tensor(fragment))
+        ctx.loaded_from[fragment] = source
     else:
         fragment = _fragment(ctx, node.operands[1], ctx.evaluate(node.operands[1]))
         _check_same(

@@ -16,12 +16,12 @@ from __future__ import annotations
 
 from ...analysis.roots import roots_of
 from ...diagnostics import Note
-from ...ir import U16, U32, ScalarType, Value
+from ...ir import U16, U32, ScalarType, Value, as_int
 from ..errors import refuse
 from ..program import Prepack
 from ..syntax import nodes as n
 from .context import Context
-from .extents import cropped, extents_of
+from .extents import cropped, extents_of, warn_unless
 from .values import spell_tensor
 
 _BAND = 16
@@ -86,47 +86,48 @@ def _from_v1(ctx: Context, at: n.Node, meta: Value) -> Value:
     return halves
 
 
+def _tile(ctx: Context, at: n.Node, meta: Value, rows: Value, columns: Value) -> Value:
+    """Metadata of another shape than A needs is read from its origin, as hardware does."""
+    b, has = ctx.b, extents_of(ctx, meta)
+    fits = b.cmp_eq(has[0], rows) & b.cmp_eq(has[1], columns)
+    hint = "take a tile with a nibble for each four elements of K, for each row of A"
+    shapes = (
+        "the metadata is [",
+        has[0],
+        ", ",
+        has[1],
+        "], but A takes [",
+        rows,
+        ", ",
+        columns,
+    )
+    warn_unless(ctx, at, fits, "metadata-shape", hint, *shapes, "] from its origin")
+    source = ctx.loaded_from.get(meta, meta)
+    if as_int(fits) != 0 or source.op is None or source.op.name != "window":
+        return cropped(ctx, meta, [rows, columns])
+    return b.window(source.op.arg("src"), source.op.args("offsets"), [rows, columns])
+
+
 def metadata(ctx: Context, node: n.Mma, meta: Value, a: Value) -> Value:
     """Canonical metadata for `a`, which is [M, K / 2]."""
     b, at = ctx.b, node.operands[3]
     if not meta.elem.is_integer or meta.elem.bits < 8:
-        reason = f"{spell_tensor(meta)} cannot hold sparsity metadata"
-        refuse(at, "type-mismatch", reason, "pass metadata of u8 or u32")
+        message = f"{spell_tensor(meta)} cannot hold sparsity metadata"
+        refuse(at, "type-mismatch", message, "pass metadata of u8 or u32")
     layout = _layout(ctx, at) if meta.elem is U32 else None
     if layout == "v2":
         _notice_parameter(ctx, at, meta, a.elem)
     rows, half_depth = extents_of(ctx, a)
-    columns = meta.tensor.shape[1]
-    if layout is not None and a.elem.size == 2:
-        meta = _from_v1(ctx, at, meta)
-    elif (
+    is_16_bit, columns = a.elem.size == 2, meta.tensor.shape[1] or 0
+    if (
         meta.elem is U32
-        and a.elem.size == 2
-        and columns
-        and a.tensor.shape[1] == 8 * columns
+        and is_16_bit
+        and not layout
+        and as_int(half_depth) == 8 * columns
     ):
         # The instructions of K = 16 use only the low half of each word.
         low = b.alloc(U16, extents_of(ctx, meta), "frag", "metadata")
         b.copy(meta, low, engine="mma")
         meta = low
-    needed, has = b.cdiv(half_depth * 2, meta.elem.bits), extents_of(ctx, meta)
-    hint = "give each row of A a nibble for each four elements of K"
-    message = (
-        "the metadata is [",
-        has[0],
-        ", ",
-        has[1],
-        "], but A needs [",
-        rows,
-        ", ",
-        needed,
-        "]",
-    )
-    ctx.check(
-        at,
-        b.cmp_eq(has[0], rows) & b.cmp_eq(has[1], needed),
-        "mma-shape",
-        hint,
-        *message,
-    )
-    return cropped(ctx, meta, [rows, needed])
+    meta = _tile(ctx, at, meta, rows, b.cdiv(half_depth * 2, meta.elem.bits))
+    return _from_v1(ctx, at, meta) if layout and is_16_bit else meta

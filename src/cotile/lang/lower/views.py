@@ -9,7 +9,14 @@ from ..errors import refuse
 from ..syntax import nodes as n
 from .arithmetic import bound_of
 from .context import Context
-from .extents import check_extents, extents_of, not_negative, product, warn_unless
+from .extents import (
+    check_extents,
+    extents_of,
+    factors_of,
+    not_negative,
+    product,
+    warn_unless,
+)
 from .operands import as_items, as_tensor, check_rank, items
 from .values import Array, Meaning, Scalar, Tensor
 
@@ -159,14 +166,26 @@ def _chunkat(ctx: Context, node: n.View, source: Value) -> Value:
 
 
 def _span_as(ctx: Context, node: n.View, source: Value) -> Value:
-    extents = [item.value for item in items(ctx, node.args)]
+    """Where only the launch knows the sizes, a smaller shape takes the first elements."""
+    b, extents = ctx.b, [item.value for item in items(ctx, node.args)]
     check_extents(ctx, node, extents)
     extents = [not_negative(ctx, extent) for extent in extents]
-    old, new = product(ctx, extents_of(ctx, source)), product(ctx, extents)
-    hint = "choose a shape with as many elements"
+    whole = extents_of(ctx, source)
+    if factors_of(whole) == factors_of(extents):
+        return b.reshape(source, extents)
+    old, new = product(ctx, whole), product(ctx, extents)
+    same, hint = b.cmp_eq(old, new), "choose a shape with as many elements"
     message = "a view of ", old, " elements cannot take a shape of ", new
-    ctx.check(node, ctx.b.cmp_eq(old, new), "shape-mismatch", hint, *message)
-    return ctx.b.reshape(source, extents)
+    ctx.check(
+        node,
+        new <= old if as_int(same) is None else same,
+        "shape-mismatch",
+        hint,
+        *message,
+    )
+    remainder = "this shape takes only the first ", new, " of ", old, " elements"
+    warn_unless(ctx, node, same, "span-remainder", hint, *remainder)
+    return b.reshape(b.window(b.reshape(source, [old]), [0], [new]), extents)
 
 
 def _squeeze(ctx: Context, node: n.View, source: Value) -> Value:
