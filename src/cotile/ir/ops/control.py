@@ -100,7 +100,8 @@ declare(
         "does not overflow the counter. In an `independent` loop "
         "no iteration touches memory that another one writes; cells are not memory. "
         "With `reorder`, floats that it sums into a cell may be added in any order. "
-        "`unroll` asks for that many iterations in one, 0 for all, and changes no result.",
+        "`unroll` asks for that many iterations in one, 0 for all, and changes no "
+        "result.",
         "start:int stop:int step:int",
         attrs={"independent": flag(), "reorder": flag(), "unroll": AttrDef("int", 1)},
         regions=("body",),
@@ -126,8 +127,8 @@ declare(
         "Run the body once for each index, concurrently, and wait for all. Instances "
         "are numbered in row-major order. `cluster` consecutive blocks along the first "
         "axis form a cluster; a `cooperative` grid may use a grid barrier. "
-        "`launch_bounds` (most threads, fewest blocks on a core, most in a cluster) and "
-        "`max_registers` guide a GPU's register allocation; 0 leaves one open.",
+        "`launch_bounds` (most threads, fewest blocks on a core, most in a cluster) "
+        "and `max_registers` guide a GPU's register allocation; 0 leaves one open.",
         "extents:index* stream:stream?",
         attrs={
             "level": choice(*LEVELS),
