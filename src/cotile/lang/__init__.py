@@ -1,6 +1,5 @@
 """The `.co` front end, from text to tile IR."""
 
-from .preprocessed import preprocess_file
 from .program import (
     CallArgument,
     CallSite,
@@ -10,7 +9,7 @@ from .program import (
     Options,
     Program,
 )
-from .reader import read_file, read_text
+from .reader import preprocess_file, read_file, read_text
 
 __all__ = [
     "CallArgument",

@@ -27,7 +27,7 @@ def read_text(
     return _read(Source(text, name), options or Options())
 
 
-def macros_of(options: Options) -> dict[str, str]:
+def _macros(options: Options) -> dict[str, str]:
     """The macros in force before the first line."""
     macros = {}
     if options.target is not None and options.target.startswith("gfx"):
@@ -42,15 +42,24 @@ def macros_of(options: Options) -> dict[str, str]:
     return macros
 
 
-def split_source(source: Source, options: Options, findings: Findings) -> SplitFile:
+def preprocess_file(path: str | Path, options: Options | None = None) -> str:
+    """A file with the macros of its kernels expanded, and its C++ as it was written."""
+    findings = Findings()
+    file = _split(read_source(Path(path)), options or Options(), findings)
+    if findings.error_count:
+        raise CompileError(findings.diagnostics)
+    return "".join(f"{piece.text}\n" for piece in file.pieces)
+
+
+def _split(source: Source, options: Options, findings: Findings) -> SplitFile:
     folders = [Path(folder) for folder in options.include_dirs]
-    return split(source, macros_of(options), folders, findings)
+    return split(source, _macros(options), folders, findings)
 
 
 def _read(source: Source, options: Options) -> Program:
     findings = Findings()
     try:
-        file = split_source(source, options, findings)
+        file = _split(source, options, findings)
         cpp = CppFacts(file.cpp_tokens, file.macros)
         pieces = [
             piece
@@ -68,9 +77,7 @@ def _read(source: Source, options: Options) -> Program:
     _check_names(kernels, findings)
     if findings.error_count:
         raise CompileError(findings.diagnostics)
-    host = Host(
-        tuple(piece for piece in pieces if piece is not None), macros_of(options)
-    )
+    host = Host(tuple(piece for piece in pieces if piece is not None), _macros(options))
     paths = tuple(file.paths), tuple(file.absent)
     return Program(kernels, findings.diagnostics, cpp.has_main, host, *paths)
 

@@ -29,6 +29,32 @@ class KernelText:
     tokens: list[Token] = field(default_factory=list)
     is_complete: bool = True
 
+    @property
+    def text(self) -> str:
+        """The tokens as source, each on the line where it stood."""
+        pieces, previous = [_KERNEL], None
+        for token in self.tokens[:-1]:
+            line = token.location.line
+            if previous is not None and line != previous.location.line:
+                pieces.append("\n" + " " * (token.location.column - 1))
+            elif not _is_adjacent(previous, token):
+                pieces.append(" ")
+            is_pragma = token.kind == "pragma"
+            pieces.append(
+                f"#pragma croq intrinsic prefix {token.text[1:]}"
+                if is_pragma
+                else token.text
+            )
+            previous = token
+        return "".join(pieces)
+
+
+def _is_adjacent(left: Token | None, right: Token) -> bool:
+    if left is None:
+        return False
+    touches = left.source is right.source and left.end == right.offset
+    return touches or left.text in ("(", "[") or right.text in (")", "]", ",", ";")
+
 
 @dataclass
 class SplitFile:
