@@ -30,7 +30,8 @@ def dtype_of(type: ScalarType) -> np.dtype[Any]:
         return np.dtype(type.numpy_name)
     import ml_dtypes  # It takes longer to import than a kernel takes to compile.
 
-    return np.dtype(getattr(ml_dtypes, type.numpy_name))
+    narrow: np.dtype[Any] = np.dtype(getattr(ml_dtypes, type.numpy_name))
+    return narrow
 
 
 def as_array(numbers: object, type: ScalarType) -> Array:
