@@ -91,6 +91,8 @@ def compile(
 
     backend = open_backend(target, cpu=cpu, emulate=emulate)
     if isinstance(source, str):
+        if source.endswith(".co") and "\n" not in source:
+            raise _bad_option(f"{source!r} is a file's name", "pass it to cotile.load")
         text = _source(name, source, target, options)
         return _module(build_source(text, backend), backend)
     if not isinstance(source, KernelDef):

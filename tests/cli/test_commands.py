@@ -1,6 +1,8 @@
 """`cotile check`, `compile`, `targets` and `cache`."""
 
 import json
+import subprocess
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -128,6 +130,14 @@ def test_our_own_bug_has_its_own_status(command, monkeypatch):
     outcome = command("check", "add.co")
     assert outcome.status == 70
     assert "internal error" in outcome.err
+
+
+def test_a_full_disk_is_not_our_bug():
+    with Path("/dev/full").open("w") as full:
+        words = [sys.executable, "-m", "cotile", "targets"]
+        done = subprocess.run(words, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 1
+    assert done.stderr == "cotile: cannot write: No space left on device\n"
 
 
 def test_targets(command):

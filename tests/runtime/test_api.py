@@ -1,5 +1,8 @@
 """`cotile.load`, `cotile.compile`, and the modules that they give."""
 
+import pickle
+from contextlib import ExitStack
+
 import numpy as np
 import pytest
 from support.kernels import ADD, SCALE
@@ -10,6 +13,7 @@ import cotile
 from cotile.arch import CPUS, runnable_cpus
 from cotile.backends.cpu.native.library import build_library
 from cotile.ir import F32, I32, IRBuilder, from_text, to_text, verify
+from cotile.ir.core import MAX_NESTING
 from cotile.runtime import TARGETS
 from cotile.runtime.cpu.bridge import build_bridge
 
@@ -37,6 +41,25 @@ def test_a_module_holds_its_kernels():
         module.sub  # noqa: B018
     with pytest.raises(KeyError, match="the module has add, scale"):
         module["sub"]
+
+
+def test_a_module_can_be_pickled_after_a_call():
+    module, x = cotile.compile(SCALE), np.ones(3, np.float32)
+    module.scale(x, x)
+    pickle.loads(pickle.dumps(module)).scale(x, x)
+    assert x.tolist() == [4, 4, 4]
+
+
+def test_the_deepest_kernel():
+    b = IRBuilder("deep")
+    n, depth = b.param("n", I32), b.var(b.const(0, I32))
+    with ExitStack() as nest:
+        for level in range(1, MAX_NESTING):
+            nest.enter_context(b.scf_if(n >= level))
+            b.set(depth, level)
+    b.ret(b.get(depth))
+    deep = cotile.compile(b.kernel).deep
+    assert (deep(7), deep(1000)) == (7, MAX_NESTING - 1)
 
 
 def test_the_stages_of_a_kernel():
@@ -94,6 +117,7 @@ def test_the_native_libraries_are_well_formed():
         (IRBuilder("empty").kernel, {"defines": {"A": 1}}, "bad-option"),
         (IRBuilder("empty"), {}, "bad-option"),
         (EXAMPLES / "matmul.co", {}, "bad-option"),
+        ("matmul.co", {}, "bad-option"),
         *(
             (ADD, {"target": name}, "no-backend")
             for name, target in TARGETS.items()

@@ -8,6 +8,7 @@ One whose parser has the default `program_args=[]` gets the words after `--` the
 from __future__ import annotations
 
 import argparse
+import errno
 import importlib
 import os
 import sys
@@ -62,6 +63,11 @@ def _execute(args: argparse.Namespace) -> int:
         return EXIT_BAD_INPUT
 
 
+def _abandon_stdout() -> None:
+    """Python flushes standard output once more at exit, and would complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command: 0 fine, 1 bad program or input, 2 usage, 70 our bug."""
     try:
@@ -71,10 +77,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
     except BrokenPipeError:
-        # Python flushes standard output once more at exit, and would complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _abandon_stdout()
         return EXIT_BROKEN_PIPE
-    except Exception:
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            _abandon_stdout()
+            print(f"cotile: cannot write: {error.strerror}", file=sys.stderr)
+            return EXIT_BAD_INPUT
         traceback.print_exc()
         print("cotile: internal error; please report it", file=sys.stderr)
         return EXIT_INTERNAL

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import pickle
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,14 +63,14 @@ def build_source(source: Source, backend: Backend[Code]) -> Build:
 
 def build_kernel(kernel: KernelDef, backend: Backend[Code]) -> Build:
     """Verify and compile a copy of `kernel`, so that its builder may go on."""
-    from ..ir import verify
+    from ..ir import from_text, to_text, verify
 
     verify(kernel)
-    frozen = pickle.dumps(kernel)
+    text = to_text(kernel, locations=True)
 
     def make() -> Build:
-        copy = pickle.loads(frozen)
+        copy = from_text(text)
         return Build(((copy, backend.compile(copy)),))
 
-    key = cache.make_key("kernel", backend.identity, frozen)
+    key = cache.make_key("kernel", backend.identity, text)
     return cache.remember(key, Build, make)

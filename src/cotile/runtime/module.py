@@ -40,6 +40,10 @@ class Kernel:
             args = self._in_order(args, kwargs)
         return (self._launch or self.load())(args)
 
+    def __getstate__(self) -> dict[str, object]:
+        """A copy, which may be in another process, loads the code for itself."""
+        return {**vars(self), "_launch": None}
+
     def __repr__(self) -> str:
         return f"<cotile kernel {self.signature}>"
 

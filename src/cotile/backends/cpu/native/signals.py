@@ -13,7 +13,7 @@ SIGNAL = Struct(value=I64, asleep=I64, mutex=libc.OPAQUE, wake=libc.OPAQUE)
 # Waking a sleeper takes tens of microseconds, so a waiter stays up for a few hundred.
 # After the first part it offers its CPU to any thread that has work to do.
 _SPINS = 2000
-_YIELDS = 1000
+_YIELDS = 400
 
 _relax = Function("relax")
 
