@@ -31,8 +31,7 @@ REFERENCE_ERROR = re.compile(
 )
 # A refusal that names a chip or a back end is no rule of the language.
 ABOUT_A_TARGET = re.compile(
-    r"SM_\d|GPU|HIP|CuTe|WGMMA|TMA box|target|architecture|MaxThreads|must not exceed",
-    re.IGNORECASE,
+    r"SM_\d|GPU|HIP|GFX|CuTe|WGMMA|TMA box|target|memory OUT OF BOUND|block dimension",
 )
 
 

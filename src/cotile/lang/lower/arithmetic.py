@@ -49,6 +49,8 @@ def compute(
         type = promoted(left.elem)
     elif operator in _BITS and left.type is I1 and right.type is I1:
         type = I1
+    elif operator in _ARITHMETIC and type is I32 and ctx.index_depth:
+        type = I64
     left, right = b.cast(left, type), b.cast(right, type)
     if operator in ("/", "%", "cdiv") and as_int(right) is None:
         b.loc = at.location

@@ -10,7 +10,7 @@ from ..errors import Located, refuse
 from ..syntax import nodes as n
 from .assignments import check_immutable_items
 from .context import Context
-from .extents import check_extents, not_negative
+from .extents import check_bounded, check_extents, not_negative
 from .operands import (
     as_items,
     check_largest_rank,
@@ -58,6 +58,7 @@ def allocate(
 ) -> Value:
     """A new buffer. A global one is made by the host, before the launch."""
     b, launch = ctx.b, ctx.place.launch
+    check_bounded(ctx, at, extents)
     if launch is None and space in ("shared", "local"):
         hint = "move it inside a 'parallel' level, or use global storage"
         refuse(at, "storage", f"host code has no {space} storage", hint)

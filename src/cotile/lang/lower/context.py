@@ -97,6 +97,8 @@ class Context:
         self.copied_from: dict[Value, Value] = {}
         self.loaded_from: dict[Value, Value] = {}
         self.unshaped: list[Unshaped] = []
+        self.index_depth = 0
+        self.unbounded: list[Value] = []
         self.has_returned = False
 
     @property
@@ -123,6 +125,14 @@ class Context:
         """Lower the statements of a body in the current scope."""
         block = body if isinstance(body, n.Block) else n.Block(body.at, [body])
         self.setting.statements[list](self, block.statements)
+
+    def evaluate_index(self, node: n.Expr) -> Meaning:
+        """Part of a shape or an index, where signed arithmetic has 64 bits."""
+        self.index_depth += 1
+        try:
+            return self.evaluate(node)
+        finally:
+            self.index_depth -= 1
 
     @contextmanager
     def within(self, **changes: Any) -> Iterator[None]:

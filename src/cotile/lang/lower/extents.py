@@ -10,6 +10,7 @@ from math import prod
 from ...ir import Value, as_int
 from ..errors import Located, WarningCode, refuse
 from ..limits import MAX_ELEMENTS
+from .builder import depends_on
 from .context import Context, spell_message
 
 _DEEPEST = 12
@@ -66,6 +67,13 @@ def check_extents(
     if prod(known) > MAX_ELEMENTS:
         message = f"a shape of {prod(known)} elements is beyond the limit of 2^48"
         refuse(at, "limit", message, "use a smaller shape")
+
+
+def check_bounded(ctx: Context, at: Located, extents: Sequence[Value]) -> None:
+    """An axis declared `??` can be tiled, but nothing takes its size from it."""
+    if ctx.unbounded and any(depends_on(extent, ctx.unbounded) for extent in extents):
+        hint = "take a subspan of that axis, or declare it with a name in place of '??'"
+        refuse(at, "invalid-extent", "this takes its size from an unbounded axis", hint)
 
 
 def not_negative(ctx: Context, extent: Value) -> Value:

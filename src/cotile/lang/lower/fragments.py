@@ -74,7 +74,7 @@ def all_reduce(ctx: Context, node: n.Call) -> None:
     """An `apply` sums into the fragment as a whole, so no partial sums are left."""
     check_count(node, node.at.text, len(node.args), 1)
     view = tensor(ctx, node.args[0])
-    if view.tensor.space != "frag" or view.tensor.rank != 1:
+    if view.tensor.rank != 1:
         message = f"{node.at!r} takes a fragment of rank 1, not {spell_tensor(view)}"
         refuse(node, "type-mismatch", message, "reduce an axis with reduce_sum")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ...diagnostics import Note
 from ...ir import I1, I64, STREAM, Const, Value, as_int
 from ...ir.declare import Attr
 from ..errors import refuse
@@ -40,24 +41,18 @@ def _inner_rank(node: n.Parallel) -> int:
 
 
 def _level_of(ctx: Context, node: n.Parallel) -> str:
-    outer, rank = ctx.place.level, _inner_rank(node)
+    rank = _inner_rank(node)
     if node.level is None and not ctx.on_device:
-        is_lone = rank == len(LEVELS) - 1 and outer != "cluster"
-        rank = rank if is_lone and node not in ctx.setting.hindsight.blocks else _BLOCK
-    if outer != "host" and (
-        rank <= LEVELS.index(outer)
-        or (node.level is None and rank <= _BLOCK and ctx.on_device)
-    ):
-        what = f"a {node.level.text} level" if node.level else "another level"
-        hint = (
-            "nest levels as cluster, block, group-4, group, thread, each at most once"
-        )
-        refuse(
-            node,
-            "parallel-level",
-            f"there is no room for {what} inside a {outer} level",
-            hint,
-        )
+        is_lone = rank == len(LEVELS) - 1 and ctx.place.level != "cluster"
+        if not is_lone or node in ctx.setting.hindsight.blocks:
+            rank = _BLOCK
+    for inner in _nested_levels(node):
+        if _inner_rank(inner) <= rank and (inner.level is not None or rank >= _BLOCK):
+            what = f"a {inner.level.text} level" if inner.level else "the levels"
+            message = f"a {LEVELS[rank]} level has no room for {what} inside it"
+            hint = "nest as cluster, block, group-4, group, thread, each at most once"
+            note = Note("the inner level is here", inner.location)
+            refuse(node, "parallel-level", message, hint, note)
     return LEVELS[rank]
 
 
@@ -80,6 +75,10 @@ def _declare_indices(
 def parallel(ctx: Context, node: n.Parallel) -> None:
     ctx.require_collective(node, "'parallel'")
     level, bounds = _level_of(ctx, node), bounds_of(ctx, node.binding)
+    if node.binding.name and node.binding.parts is None and len(bounds) > 1:
+        hint = f"name its parts, as in '{node.binding.name.text} = {{x, y}} by ...'"
+        message = f"one variable cannot take {len(bounds)} bounds"
+        refuse(node.binding, "rank-mismatch", message, hint)
     if level == "device":
         _device(ctx, node, bounds)
     elif level == "cluster":
@@ -94,9 +93,7 @@ def parallel(ctx: Context, node: n.Parallel) -> None:
 def _refuse_modifiers(node: n.Parallel, level: str, *names: str) -> None:
     if modifier := node.modifier(*names):
         message = f"{modifier.at!r} does not apply to a {level} level"
-        refuse(
-            modifier, "parallel-level", message, "move it to the launch's block level"
-        )
+        refuse(node, "parallel-level", message, "move it to the launch's block level")
 
 
 def _device(ctx: Context, node: n.Parallel, bounds: list[Scalar]) -> None:

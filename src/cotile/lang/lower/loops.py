@@ -12,16 +12,17 @@ from ..syntax import nodes as n
 from ..text.tokens import Token
 from . import foreign
 from .context import Context
-from .extents import check_extents, not_negative
+from .extents import check_bounded, check_extents, not_negative
 from .operands import as_items, check_count, condition, integer, positive
 from .values import LOOP, MUTABLE, Counter, Counters, Meaning, Scalar, Tuple
 
 
 def bounds_of(ctx: Context, binding: n.Binding) -> list[Scalar]:
-    found = as_items(ctx, binding.bounds, ctx.evaluate(binding.bounds))
+    found = as_items(ctx, binding.bounds, ctx.evaluate_index(binding.bounds))
     if binding.parts is not None and len(binding.parts) != len(found):
         message = f"{counted(len(binding.parts), 'variable')} cannot take {counted(len(found), 'bound')}"
         refuse(binding, "rank-mismatch", message, "name one variable for each bound")
+    check_bounded(ctx, binding.bounds, [bound.value for bound in found])
     for bound in found:
         if not bound.origin:
             check_extents(ctx, binding.bounds, [bound.value], "a bound")
@@ -106,12 +107,19 @@ def _range(ctx: Context, header: n.Binding | n.Range, counter: Counter) -> list[
     return [start, counter.bound.value + stop, step]
 
 
-def _unroll(ctx: Context, node: n.Foreach) -> int:
+def _unroll(ctx: Context, node: n.Foreach, counter: Counter) -> int:
     modifier = node.modifier("unroll")
     if modifier is None or not modifier.args:
         return 1 if modifier is None else 0
     check_count(modifier, "unroll", len(modifier.args), 1)
-    return positive(ctx, modifier.args[0], "an unroll factor")
+    factor, bound = (
+        positive(ctx, modifier.args[0], "an unroll factor"),
+        counter.bound.constant,
+    )
+    if bound is not None and factor > bound:
+        message = f"a loop of {bound} iterations cannot be unrolled {factor} times"
+        refuse(modifier, "modifier", message, "write ': unroll' to unroll it whole")
+    return factor
 
 
 @contextmanager
@@ -135,7 +143,7 @@ def _count(
         header.at.text if header.at.kind == "name" else "",
         header.location,
     )
-    b.emit("for", *bounds, regions=(body,), unroll=_unroll(ctx, node))
+    b.emit("for", *bounds, regions=(body,), unroll=_unroll(ctx, node, counter))
     try:
         for linked in counter.linked:
             linked.value = body.args[0]

@@ -69,6 +69,10 @@ def _fill(ctx: Context, node: n.Mma) -> None:
         )
         return
     view = tensor(ctx, node.operands[0])
+    is_accumulator = root_name(node.operands[0]) in ctx.setting.survey.accumulators
+    if view in ctx.loaded_from and not is_accumulator:
+        hint = "fill the accumulator, or declare the operand with 'frag'"
+        refuse(node, "misplaced", "'mma.fill' would overwrite a loaded operand", hint)
     if len(node.modifiers) > 1 or elem not in (None, view.elem):
         message = f"the type after 'mma.fill' is not that of {spell_tensor(view)}"
         refuse(node, "type-mismatch", message, "remove the type")
@@ -212,11 +216,13 @@ def _attributes(ctx: Context, node: n.Mma, a: Value, b: Value) -> dict[str, Attr
             positive(ctx, arg, "an instruction's extent") for arg in atom.args
         )
     if schedule := node.modifier("schedule"):
-        attributes["k_order"] = _issue_order(ctx, schedule, b)
+        attributes["k_order"] = _issue_order(ctx, node, schedule, b)
     return attributes
 
 
-def _issue_order(ctx: Context, schedule: n.Modifier, b: Value) -> tuple[int, ...]:
+def _issue_order(
+    ctx: Context, node: n.Mma, schedule: n.Modifier, b: Value
+) -> tuple[int, ...]:
     call = schedule.args[0] if len(schedule.args) == 1 else None
     hint = "write [[schedule(k_tiles(...))]], naming each tile of K once"
     if not isinstance(call, n.Call) or call.at.text != "k_tiles":
@@ -227,9 +233,8 @@ def _issue_order(ctx: Context, schedule: n.Modifier, b: Value) -> tuple[int, ...
         len(order) if depth is None else -(-depth * 8 * b.elem.size // _ATOM_DEPTH_BITS)
     )
     if len(order) != count or sorted(order) != list(range(count)):
-        refuse(
-            call, "modifier", f"this is not an order of the {count} tiles of K", hint
-        )
+        message = f"{list(order)} is not an order of this mma's {count} tiles of K"
+        refuse(node, "modifier", message, hint)
     return order
 
 

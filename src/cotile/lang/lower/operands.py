@@ -74,7 +74,7 @@ def as_integer(ctx: Context, at: Located, meaning: Meaning) -> Scalar:
 
 
 def integer(ctx: Context, node: n.Expr) -> Scalar:
-    return as_integer(ctx, node, ctx.evaluate(node))
+    return as_integer(ctx, node, ctx.evaluate_index(node))
 
 
 def constant(ctx: Context, node: n.Expr, what: str) -> int:
@@ -138,7 +138,9 @@ def as_items(ctx: Context, at: Located, meaning: Meaning) -> list[Scalar]:
 
 def items(ctx: Context, nodes: Sequence[n.Expr]) -> list[Scalar]:
     """The integers of a list in which shapes and tuples are spread."""
-    found = [item for node in nodes for item in as_items(ctx, node, ctx.evaluate(node))]
+    found = [
+        item for node in nodes for item in as_items(ctx, node, ctx.evaluate_index(node))
+    ]
     check_largest_rank(nodes[0] if nodes else None, len(found))
     return found
 

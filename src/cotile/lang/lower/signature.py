@@ -112,6 +112,8 @@ def _finish(ctx: Context, param: n.Parameter, value: Value, scalars: set[str]) -
     b = ctx.b
     for axis, dim in enumerate(param.type.dims or ()):
         extent = b.dim(value, axis)
+        if dim.text == "??":
+            ctx.unbounded.append(extent)
         if as_int(extent) is not None or extent in ctx.sizes or dim.text in ("?", "??"):
             continue
         assert dim.value is not None

@@ -25,8 +25,9 @@ _Tile = Callable[[Context, n.View, Value], Value]
 
 def view(ctx: Context, node: n.View) -> Meaning:
     base = ctx.evaluate(node.base)
-    if isinstance(base, Array) and node.at.text == "span_as":
-        base = Tensor(base.value)
+    while isinstance(base, Array) and node.at.text == "span_as":
+        first = ctx.b.take(base.value, 0)
+        base = Array(first, base.depth - 1) if base.depth > 1 else Tensor(first)
     source = as_tensor(ctx, node, base)
     result = _OPERATIONS[node.at.text](ctx, node, source.value)
     keeps_extents = node.at.text in ("span_as", "sqz") and source.is_chunk
@@ -40,7 +41,7 @@ def _per_axis(
     found: list[Scalar | None] = []
     for arg in args:
         is_whole = isinstance(arg, n.Placeholder) and arg.at.text == "_"
-        found += [None] if is_whole else as_items(ctx, arg, ctx.evaluate(arg))
+        found += [None] if is_whole else as_items(ctx, arg, ctx.evaluate_index(arg))
     check_rank(node, len(found), source.tensor.rank, what)
     ctx.b.loc = node.location
     return found
@@ -79,10 +80,26 @@ def _scaled(position: list[Value], pitches: list[Value]) -> list[Value]:
     return [index * pitch for index, pitch in zip(position, pitches, strict=True)]
 
 
+def _window(
+    ctx: Context, node: n.View, source: Value, offsets: list[Value], tile: list[Value]
+) -> Value:
+    """A tile may cross an edge, but one that always lies beyond it is a mistake."""
+    is_checked = node.position is not None and not ctx.place.is_dead
+    for axis, (offset, extent) in enumerate(
+        zip(offsets, source.tensor.shape, strict=True)
+    ):
+        start = as_int(offset)
+        if is_checked and start and extent is not None and start >= extent:
+            message = f"this tile starts at {start} on axis {axis}, of extent {extent}"
+            hint = "'.at' counts tiles, and '.from' elements"
+            refuse(node, "index-range", message, hint)
+    return ctx.b.window(source, offsets, tile)
+
+
 def _subspan(ctx: Context, node: n.View, source: Value) -> Value:
     tile = _tile_shape(ctx, node, source)
     offsets = _scaled(_position(ctx, node, source), _pitches(ctx, node, source, tile))
-    return ctx.b.window(source, offsets, tile)
+    return _window(ctx, node, source, offsets, tile)
 
 
 def _modspan(ctx: Context, node: n.View, source: Value) -> Value:
@@ -93,14 +110,15 @@ def _modspan(ctx: Context, node: n.View, source: Value) -> Value:
     if node.position is None:
         position = [extent // size for extent, size in zip(whole, tile, strict=True)]
     rest = [extent % size for extent, size in zip(whole, tile, strict=True)]
-    return b.window(source, _scaled(position, _pitches(ctx, node, source, tile)), rest)
+    offsets = _scaled(position, _pitches(ctx, node, source, tile))
+    return _window(ctx, node, source, offsets, rest)
 
 
 def _view(ctx: Context, node: n.View, source: Value) -> Value:
     b, tile = ctx.b, _tile_shape(ctx, node, source)
     position = _position(ctx, node, source)
     if node.steps is None:
-        return b.window(source, position, tile)
+        return _window(ctx, node, source, position, tile)
     strides = [item.value for item in items(ctx, node.steps)]
     check_rank(node, len(strides), len(tile), "the list of strides")
     first, *others = _scaled(position, strides)
