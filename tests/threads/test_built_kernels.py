@@ -3,14 +3,11 @@
 import numpy as np
 import pytest
 from support.tensors import poisoned, random
+from support.thread_sources import ops_named
 
 import cotile
 from cotile.backends.cpu.threads import sequentialise
 from cotile.ir import F32, I32, I64, PTR, IRBuilder, VectorType, verify
-
-
-def ops_named(kernel, name):
-    return [op for op in kernel.body.walk() if op.name == name]
 
 
 def compiled(b):

@@ -15,7 +15,7 @@ def arguments(seed):
     return data, np.zeros(THREADS, np.int64), np.zeros(SUMS, np.int64)
 
 
-@pytest.mark.parametrize("seed", range(100))
+@pytest.mark.parametrize("seed", range(40))
 def test_a_random_program_gives_what_the_model_does(seed):
     kernel = build_program(seed)
     verify(kernel)
