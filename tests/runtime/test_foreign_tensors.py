@@ -157,7 +157,8 @@ def test_dlpack_refusals():
     a, frozen = random(2, 2), random(2, 2)
     frozen.flags.writeable = False
     for c, words in [
-        (Exporter(frozen), "is read-only"),
+        # Before NumPy 2.1, the export itself fails.
+        (Exporter(frozen), "(is read-only|cannot be exported.*readonly)"),
         (OldExporter(frozen), "cannot be exported"),
         (Exporter(a, device=(2, 0)), "is on the device"),
         (Exporter(a.astype(np.complex64)), "holds the 64-bit DLPack type 5"),
