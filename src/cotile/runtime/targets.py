@@ -67,7 +67,7 @@ TARGETS = {
     target.name: target
     for target in (
         Target("cpu", "x86-64 and AArch64 CPUs", ".cpu.backend", ("cpu",)),
-        Target("sim", "simulator that finds races and deadlocks"),
+        Target("sim", "simulator that finds races and deadlocks", ".sim.backend"),
         Target("sm_80", "NVIDIA Ampere (A100)"),
         Target("sm_86", "NVIDIA Ampere (RTX 30, A10)"),
         Target("sm_89", "NVIDIA Ada (RTX 40, L4, L40)"),
