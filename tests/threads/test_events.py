@@ -215,3 +215,18 @@ def test_a_slot_outside_the_array_fails_the_launch():
     assert run([1], 1) == [1]
     with pytest.raises(cotile.LaunchError, match="index 2 is outside"):
         run([2], 1)
+
+
+def test_fibers_share_a_buffer_whose_size_they_read_from_memory():
+    run = runner(
+        source("""
+      shared event e;
+      parallel g by 2 : group {
+        f = dma.copy x.view(x.at(0)).from(0) => shared;
+        inthreads.async (g == 0) { wait e; y.at(0) = f.data.at(1) + f.data.at(2); }
+        inthreads.async (g == 1) { f.data.at(1) = 40; trigger e; }
+      }""")
+    )
+    assert run([3, 1, 2], 1) == [42]
+    with pytest.raises(cotile.LaunchError, match="at most 232448 bytes"):
+        run([60_000, 1, 2], 1)

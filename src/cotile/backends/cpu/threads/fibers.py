@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from ....analysis.nesting import THREADS_IN, instances_of
@@ -10,13 +10,25 @@ from ....analysis.roots import roots_written
 from ....diagnostics import CompileError, Diagnostic
 from ....ir import I64, Op, Value, VectorType
 from ....ir.builder import Index
+from ....ir.rewrite import Rewriter
 from ..abi import LEADS, UNITS
 from .blocking import emit_blocking
 from .cohort import Span
+from .events import Event
+from .plan import Plan
 from .signals import Signals
+
+# As much shared memory as any GPU gives a block.
+_RESERVED_BYTES = 227 << 10
 
 
 class Fibers(Signals):
+    def __init__(
+        self, host: Rewriter, plan: Plan, events: Mapping[Value, Event]
+    ) -> None:
+        super().__init__(host, plan, events)
+        self._reserved: dict[Op, Value] = {}
+
     def rewrite(self, op: Op) -> None:
         if op.name == "parallel":
             self._require_room(op)
@@ -68,8 +80,9 @@ class Fibers(Signals):
             super().rewrite(level)
             return
         for op in level.body.walk():
-            if op.name == "alloc" and self._is_common(op, level):
-                self.declare(op)
+            is_new = op.name == "alloc" and op not in self._reserved
+            if is_new and self._is_common(op, level):
+                self._declare_common(op, level)
         self.b.loc, self.place = level.loc, self.nesting.places[level]
         levels = (*self.place.levels, level)
         spawn = self._spawn_ranges if level in self.plan.ranges else self._spawn_each
@@ -104,24 +117,38 @@ class Fibers(Signals):
             return False
         if not self.variation.stored(buffer).isdisjoint(axes):
             return False
-        if not self.plan.spans_fibers(place, axes):
-            return False
-        extents = alloc.args("extents")
-        outside = set(self.nesting.places).difference(level.walk())
-        for source in (s for extent in extents for s in self.nesting.sources(extent)):
-            maker = source.op or self.nesting.counters.get(source)
-            inner = maker in self.nesting.places and maker not in outside
-            if inner or (source in place.axes and source not in self.values):
-                raise CompileError(
-                    Diagnostic(
-                        "unsupported-buffer-size",
-                        f"threads that run apart share '{buffer.name}', whose size "
-                        "they only work out as they go",
-                        alloc.loc,
-                        "declare it before the level, with its largest size",
-                    )
-                )
-        return True
+        return self.plan.spans_fibers(place, axes)
+
+    def _declare_common(self, alloc: Op, level: Op) -> None:
+        """Before the fibers start. If only they know its size, reserve the most."""
+        inside = set(level.walk())
+        for extent in alloc.args("extents"):
+            for source in self.nesting.sources(extent):
+                maker = source.op or self.nesting.counters.get(source)
+                if maker in inside or self.nesting.level_of.get(source) in inside:
+                    type = alloc.value.tensor
+                    room = [_RESERVED_BYTES // type.elem.size]
+                    self._reserved[alloc] = self.b.alloc(type.elem, room, type.space)
+                    return
+        self.declare(alloc)
+
+    def clone(self, op: Op) -> None:
+        if op not in self._reserved:
+            super().clone(op)
+            return
+        b, extents = self.b, self.mapped(op.args("extents"))
+        size, room = b.index(1), b.dim(self._reserved[op], 0)
+        for extent in extents:
+            size = b.min(size * b.clamp(extent, 0, room + 1), room + 1)
+        b.require(
+            size <= room,
+            f"threads that run apart share '{op.value.name}' and work out its size as "
+            f"they go, which may then be at most {_RESERVED_BYTES} bytes",
+            code="buffer-size",
+            hint="declare it before the level",
+        )
+        part = b.window(self._reserved[op], [0], [size])
+        self.values[op.value] = b.reshape(part, extents)
 
     def _barrier(self, op: Op) -> None:
         scope = op.text("scope")

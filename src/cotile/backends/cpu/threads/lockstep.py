@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import groupby
 
-from ....analysis.nesting import Guard, instances_of
+from ....analysis.nesting import LOOPS, Guard, instances_of
 from ....analysis.variation import NO_AXES
-from ....ir import Const, Op, Value, as_int
+from ....ir import Const, Op, ScalarType, Value, as_int
 from ....ir.rewrite import Rewriter
 from .cohort import Span
 from .plan import Plan
@@ -89,8 +89,19 @@ class Lockstep(Storage):
         for op in ops:
             if op in lasting and op.value not in self.homes:
                 self.spill(op.value)
+        self._bring_in(ops)
         with self.each(axis, independent=lifetimes.are_independent(ops, axis)):
             self.run_ops(ops, axes[1:])
+
+    def _bring_in(self, ops: Sequence[Op]) -> None:
+        """Before a loop over `ops`, compute the earlier scalars that it will use."""
+        inside = dict.fromkeys(inner for op in ops for inner in op.walk())
+        for value in (value for op in inside for value in op.operands):
+            if value in self.values or value.op is None or value.op in inside:
+                continue
+            bound = self.variation.axes_of(value).isdisjoint(self.open)
+            if bound and isinstance(value.type, ScalarType):
+                self.value(value)
 
     def _runs_once(self, op: Op, axis: Value, lasting: bool) -> bool:
         """Whether `op` stays out of the loop over `axis`, though none meet there."""
@@ -115,6 +126,8 @@ class Lockstep(Storage):
                 self.clone(op)
             return
         self.b.loc, self.place = op.loc, self.nesting.places[op]
+        if op.name in (*LOOPS, "apply") and self.place.levels:
+            self._bring_in([op])
         outer, self._undecided = self._undecided, tuple(axes)
         self.rewrite(op)
         self._undecided = outer
