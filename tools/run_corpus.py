@@ -6,7 +6,8 @@ A program passes if it exits with 0, prints no failure, and prints the `CHECK:` 
 of its source in order. It runs from a copy, with timing off and its default sizes
 halved down to `--largest`; if it fails so, it runs again at its own sizes. A program
 that passes runs once more with every kernel's outputs zeroed, which shows whether its
-check looks at them.
+check looks at them. With `--target sim` it runs once, in the simulator, and the codes
+of its warnings are counted too.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,7 @@ _SIZE = re.compile(r"(#\s*define\s+\w*DEFAULT_[MNK]\s+)(\d+)\b")
 _CHECK = re.compile(r"^\s*//\s*CHECK(?:-NEXT)?:(.*)", re.MULTILINE)
 _FAILURE = re.compile(r".*(?:\bFAIL|\bFailed\b|\bfailed\b|[Mm]ismatch at).*")
 _ERROR = re.compile(r".*\berror: .*")
+_WARNING = re.compile(r": warning: .* \[([a-z-]+)\]$", re.MULTILINE)
 
 
 @dataclass
@@ -40,6 +42,7 @@ class Result:
     problem: str
     reduced: bool = False
     notices: bool = False
+    warnings: Sequence[str] = ()
 
 
 def reduce_sizes(text: str, largest: int) -> str:
@@ -84,9 +87,11 @@ def prepack_of(text: str) -> str:
     return "" if named is None else "v2" if named[1] else "v1"
 
 
-def run_once(path: Path, text: str, timeout: float, *, zeroed: bool = False) -> str:
+def run_once(
+    path: Path, text: str, args: argparse.Namespace, *, zeroed: bool = False
+) -> Result:
     folder, prepack = str(path.parent.absolute()), prepack_of(text)
-    words = ["-m", "cotile", "run", path.name, "-I", folder]
+    words = ["-m", "cotile", "run", path.name, "-I", folder, "-t", args.target]
     words += ["--prepack", prepack] if prepack else []
     if zeroed:
         words = [str(Path(__file__).absolute()), ZEROED, path.name, folder, prepack]
@@ -101,19 +106,22 @@ def run_once(path: Path, text: str, timeout: float, *, zeroed: bool = False) -> 
                 capture_output=True,
                 text=True,
                 errors="replace",
-                timeout=timeout,
+                timeout=args.timeout,
                 check=False,
             )
         except subprocess.TimeoutExpired:
-            return f"did not end in {timeout:g} s"
-    return judge(text, done)
+            return Result(f"did not end in {args.timeout:g} s")
+    return Result(judge(text, done), warnings=sorted({*_WARNING.findall(done.stderr)}))
 
 
 def run_program(path: Path, text: str, args: argparse.Namespace) -> Result:
-    for version in dict.fromkeys([reduce_sizes(text, args.largest), text]):
-        problem = run_once(path, version, args.timeout)
+    reduced = reduce_sizes(text, args.largest)
+    if args.target == "sim":
+        return replace(run_once(path, reduced, args), reduced=reduced != text)
+    for version in dict.fromkeys([reduced, text]):
+        problem = run_once(path, version, args).problem
         if not problem:
-            notices = bool(run_once(path, version, args.timeout, zeroed=True))
+            notices = bool(run_once(path, version, args, zeroed=True).problem)
             return Result("", version != text, notices)
     return Result(problem)
 
@@ -173,6 +181,7 @@ def summarise(results: Sequence[Result], without_main: int) -> None:
     kinds = Counter(
         re.sub(r"\d+|\S+\.co\S*", "_", result.problem)[:120] for result in results
     )
+    kinds.update(f"warning: {code}" for result in results for code in result.warnings)
     for kind, count in kinds.most_common():
         if kind:
             print(f"{count:4}  {kind}")
@@ -183,6 +192,7 @@ def parse_arguments() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("folders", nargs="+", type=Path, metavar="FOLDER")
+    parser.add_argument("--target", choices=("cpu", "sim"), default="cpu")
     parser.add_argument("--results", type=Path, help="a JSON file to resume from")
     parser.add_argument("--retry", action="store_true", help="rerun its failures")
     parser.add_argument("--match", default="", help="a pattern for the paths to run")

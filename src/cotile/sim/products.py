@@ -13,6 +13,9 @@ from .tiles import Contents
 # Sums of products of integers this narrow are exact in f64, which BLAS multiplies.
 _EXACT_BITS = 16
 _NIBBLE_BITS = 4
+# Above this many multiplications OpenBLAS wakes its threads, which on a busy machine
+# takes far longer than a tile's product.
+_SERIAL_PRODUCT = 1 << 18
 
 
 def multiply_add(
@@ -27,13 +30,21 @@ def multiply_add(
         wide = F64 if max(a.elem.bits, b.elem.bits) <= _EXACT_BITS else I64
     left, right = (x.values.astype(dtype_of(wide)) for x in (a, b))
     if meta is None:
-        product = left @ right
+        product = _product(left, right)
     else:
         product = _sparse_product(left, right, _columns(meta, left.shape[1]))
     if not acc.elem.is_float:
         product, wide = product.astype(np.int64), I64
     total = convert(acc.converted(wide).values + product, wide, acc.elem)
     return Contents(total, acc.elem, _spread_taints(acc, b, a, meta))
+
+
+def _product(left: Array, right: Array) -> Array:
+    product = np.empty((len(left), right.shape[1]), left.dtype)
+    rows = max(_SERIAL_PRODUCT // max(right.size, 1), 2)
+    for start in range(0, len(left), rows):
+        np.matmul(left[start : start + rows], right, out=product[start : start + rows])
+    return product
 
 
 def nibbles_in(elem: ScalarType) -> int:
@@ -58,7 +69,7 @@ def _sparse_product(left: Array, right: Array, columns: Array) -> Array:
     index = np.arange(len(left))[:, None]
     for half in (slice(0, None, 2), slice(1, None, 2)):
         dense[index, columns[:, half]] += left[:, half]
-    return np.asarray(dense[:, : len(right)] @ right)
+    return _product(dense[:, : len(right)], right)
 
 
 def _spread_taints(acc: Contents, b: Contents, *rows: Contents | None) -> Array | None:
