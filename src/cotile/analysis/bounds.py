@@ -10,13 +10,14 @@ Sums and products of extents, counters and narrower values are taken to fit 64 b
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from math import gcd, prod
 
-from ..ir.arithmetic import integer_range
 from ..ir.core import Op, Value, as_int
-from ..ir.types import I1, I64, ScalarType
+from ..ir.types import I1, I64, ScalarType, integer_range
 from .polynomial import Polynomial
 
 Term = Value | Polynomial | int
@@ -123,13 +124,20 @@ class Bounds:
     def equal(self, a: Term, b: Term) -> bool:
         return self.at_most(a, b) and self.at_most(b, a)
 
-    def slope(self, value: Value, counter: Value) -> Polynomial:
-        """The factor of `counter` in the form of `value`.
+    def upper(self, value: Value, limit: int) -> int | None:
+        """The least constant from 0 to `limit` that `value` provably stays within."""
+        if not self.at_most(value, limit):
+            return None
+        return bisect_left(range(limit), True, key=lambda n: self.at_most(value, n))
 
-        The caller must rule out that `counter` also reaches `value` through an op
-        that is not `add`, `sub`, `neg` or `mul`.
-        """
-        return self.form(value).split(self.form(counter).last_unknown)[0]
+    def divisor(self, term: Term) -> int:
+        """A number that provably divides `term`; 0 if `term` is 0."""
+        terms = self.form(term).terms.items()
+        return gcd(*(n * prod(map(self._divisor, monomial)) for monomial, n in terms))
+
+    def _divisor(self, unknown: int) -> int:
+        cases = self._unknowns[unknown].cases
+        return gcd(*(n for case in cases for n in case.terms.values())) if cases else 1
 
     def form(self, term: Term) -> Polynomial:
         """An integer value as a polynomial."""
@@ -226,6 +234,10 @@ class Bounds:
                 return
             rest = form if op.name == "mod" else a - b * form
             unknown.facts += [form, rest, b - rest - 1, a - form]
+            # A chunk of `n / cdiv(n, tile)` elements is no larger than the tile.
+            tile = _tile_counted_by(op.arg("b"))
+            if op.name == "div" and tile and self.at_most(a, b * tile):
+                unknown.facts.insert(-4, -form + tile)
 
     def _prove(self, goal: Polynomial) -> bool:
         """Whether `goal` is never negative."""
@@ -260,6 +272,13 @@ class Bounds:
                 return True
         cases = unknown.cases
         return bool(cases) and all(self._prove(factor * c + rest) for c in cases)
+
+
+def _tile_counted_by(count: Value) -> int | None:
+    """The constant divisor behind a count, seen through `max` and casts."""
+    while count.op is not None and count.op.name in ("max", "cast"):
+        count = count.op.operands[0]
+    return as_int(count.op.arg("b")) if count.op and count.op.name == "div" else None
 
 
 def _casts_unsigned_64(value: Value) -> bool:

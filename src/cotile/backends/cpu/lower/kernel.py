@@ -23,9 +23,10 @@ from ....ir import (
 from ....ir.ops import VIEWS
 from ....ir.rewrite import Rewriter
 from ...addressing import Box, Tile
+from ...emitter import stored_type
 from .. import abi
 from ..matmul import NO_REUSE, Operands, Reuse, emit_mma, plan_reuse
-from ..tiles.context import Context, Module, stored_type
+from ..tiles.context import Context, Module
 from ..tiles.moves import emit_copy, emit_fill, emit_snapshot
 from .accesses import emit_atomic, emit_place, emit_reduce, require, require_product
 from .calls import emit_call

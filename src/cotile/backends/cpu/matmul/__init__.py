@@ -1,10 +1,10 @@
 """`mma` on a CPU: packed panels under a register-blocked microkernel."""
 
 from ....ir import KernelDef, remove_dead
+from ....passes.fusion import fuse_depth_loops
+from ....passes.relays import forward_copies
 from .absorption import absorb_moves
 from .driver import Operands, emit_mma
-from .forwarding import forward_copies
-from .fusion import fuse_depth_loops
 from .reuse import NO_REUSE, Reuse, plan_reuse
 from .shapes import choose_shape, compute_type
 
@@ -26,4 +26,5 @@ def prepare_products(kernel: KernelDef) -> KernelDef:
         return kernel
     # A loop fuses once its copies are gone, and a fill or a store is next to an `mma`
     # once the loop is.
-    return remove_dead(absorb_moves(fuse_depth_loops(forward_copies(kernel))))
+    kernel = forward_copies(kernel, ("shared", "local", "frag"), ("mma",))
+    return remove_dead(absorb_moves(fuse_depth_loops(kernel, any_trips=True)))

@@ -10,7 +10,8 @@ from math import prod
 
 from ....ir import ScalarType, Value, as_int
 from ...addressing import Box, Tile
-from .context import Context, stored_type
+from ...emitter import stored_type
+from .context import Context
 from .routines import Casts, Copy, Fill, convert
 
 # Up to this many elements move in line, where the loops around can still vectorise.

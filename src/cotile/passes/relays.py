@@ -1,36 +1,47 @@
 """Removing buffers that only carry a tile from a copy to `mma`.
 
-On a CPU the copy that `mma` needs is the packing of its operands, so it reads the
-copy's source instead, and the tile moves once.
+`mma` brings its operands into the form that it needs: packed panels on a CPU, lane
+registers on a GPU. So it can read the copy's source, and the tile moves once.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Collection
 
-from ....analysis.roots import (
+from ..analysis.roots import (
     chain_of,
     roots_of,
     roots_written,
     views_read,
     views_written,
 )
-from ....ir import KernelDef, Op, Region, Value
-from ....ir.rewrite import Rewriter
+from ..ir import KernelDef, Op, Region, Value
+from ..ir.rewrite import Rewriter
+from ..ir.types import Space
 
-# During these, another fiber may run.
-_SUSPENDING = ("invoke", "call", "asm", "cpu.fibers")
+# None of these lets another thread or fiber see that time has passed.
+_QUIET = frozenset(
+    ("alloc", "assert", "var", "get", "set", "load", "store")
+) | frozenset(
+    ("if", "for", "loop", "break", "continue", "fill", "copy", "mma", "reduce", "apply")
+)
 
 
-def forward_copies(kernel: KernelDef) -> KernelDef:
-    while copies := _Relays(kernel).find():
+def forward_copies(
+    kernel: KernelDef, spaces: Collection[Space], readers: Collection[str]
+) -> KernelDef:
+    """Drop each copy into a buffer in `spaces` that only the ops `readers` read."""
+    while copies := _Relays(kernel, spaces, readers).find():
         kernel = _Forwarder(kernel, copies).run()
     return kernel
 
 
 class _Relays:
-    def __init__(self, kernel: KernelDef) -> None:
-        self.kernel = kernel
+    def __init__(
+        self, kernel: KernelDef, spaces: Collection[Space], kinds: Collection[str]
+    ) -> None:
+        self.kernel, self.spaces, self.kinds = kernel, spaces, kinds
         self.readers: dict[Value, list[Op]] = defaultdict(list)
         self.writers: dict[Value, list[Op]] = defaultdict(list)
         for op in kernel.body.walk():
@@ -55,14 +66,16 @@ class _Relays:
 
     def _is_relay(self, copy: Op) -> bool:
         src, dst = copy.arg("src"), copy.arg("dst")
-        if dst.op is None or dst.op.name != "alloc" or dst.tensor.space == "global":
+        if dst.op is None or dst.op.name != "alloc" or copy.result is not None:
+            return False
+        if dst.tensor.space not in self.spaces:
             return False
         if src.elem is not dst.elem or self.writers[dst] != [copy]:
             return False
         readers = self.readers[dst]
         views = [v for op in readers for v in views_read(op) if dst in roots_of(v)]
         return (
-            all(op.name == "mma" for op in readers)
+            all(op.name in self.kinds for op in readers)
             and all(len(roots_of(view)) == 1 for view in views)
             and not any(v.op and v.op.name == "strided" for v in chain_of(src))
         )
@@ -79,7 +92,7 @@ class _Relays:
             inner = list(op.walk())
             if changing and (
                 not roots_written(op).isdisjoint(sources)
-                or any(step.name in _SUSPENDING for step in inner)
+                or not all(step.is_pure or step.name in _QUIET for step in inner)
             ):
                 return False
             waiting.difference_update(inner)
@@ -92,11 +105,12 @@ class _Forwarder(Rewriter):
         self.copies = copies
 
     def rewrite(self, op: Op) -> None:
-        if op.name == "mma":
-            groups = [[self._forwarded(view) for view in group] for group in op.groups]
-            self.b.emit("mma", *groups, type=None, regions=(), **op.attrs)
-        elif op.name != "copy" or op.arg("dst") not in self.copies:
-            self.clone(op)
+        if op.name == "copy" and op.arg("dst") in self.copies:
+            return
+        direct = {view: self.values[view] for view in views_read(op)}
+        self.values.update({view: self._forwarded(view) for view in direct})
+        self.clone(op)
+        self.values.update(direct)
 
     def _forwarded(self, view: Value) -> Value:
         b = self.b

@@ -1,26 +1,31 @@
 """Turning a loop of `mma` over consecutive slices of K into one deeper `mma`.
 
-The order of sums inside `mma` is free, so the depth of a cache block can then follow
-the machine instead of the tile that the author chose for a GPU.
+The order of sums inside `mma` is free, so the back end can then slice K as its
+caches or its instructions need, whatever the author's tile.
 """
 
 from __future__ import annotations
 
-from ....analysis.bounds import Bounds
-from ....analysis.polynomial import Polynomial
-from ....analysis.roots import roots_of
-from ....ir import I64, KernelDef, Op, Region, Value, as_int, remove_dead
-from ....ir.rewrite import Rewriter
+from ..analysis.bounds import Bounds
+from ..analysis.polynomial import Polynomial
+from ..analysis.roots import roots_of
+from ..ir import I64, KernelDef, Op, Region, Value, as_int, remove_dead
+from ..ir.rewrite import Rewriter
 
 # The axis of each operand that runs along K.
 _DEPTH_AXES = {"a": 1, "b": 0, "meta": 1}
 
 
-def fuse_depth_loops(kernel: KernelDef) -> KernelDef:
+def fuse_depth_loops(kernel: KernelDef, *, any_trips: bool) -> KernelDef:
+    """Without `any_trips`, only loops with constant bounds fuse."""
     while True:
         kernel = remove_dead(kernel)
         loops = (_Loop(op) for op in kernel.body.walk() if _has_products(op))
-        fusable = {loop.op: loop for loop in loops if loop.is_fusable()}
+        fusable = {
+            loop.op: loop
+            for loop in loops
+            if (any_trips or loop.is_static()) and loop.is_fusable()
+        }
         if not fusable:
             return kernel
         kernel = _Fuser(kernel, fusable).run()
@@ -61,6 +66,9 @@ class _Loop:
 
     def _is_fixed(self, *values: Value) -> bool:
         return self.varying.isdisjoint(values)
+
+    def is_static(self) -> bool:
+        return None not in map(as_int, self.op.operands)
 
     def is_fusable(self) -> bool:
         if self.counter.type is not I64 or as_int(self.op.arg("step")) != 1:
