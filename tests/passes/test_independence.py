@@ -24,6 +24,8 @@ def builder():
         (lambda i, k, n: i + 1, lambda i, k, n: i, ""),
         (lambda i, k, n: i, lambda i, k, n: n - i, ""),
         (lambda i, k, n: i, lambda i, k, n: i + n, ""),
+        (lambda i, k, n: i, lambda i, k, n: i + n + 15, ""),
+        (lambda i, k, n: i, lambda i, k, n: i + 16, "i"),
         (lambda i, k, n: i * 2, lambda i, k, n: i * 2 + 1, "i"),
         (lambda i, k, n: i * 2, lambda i, k, n: i * 2 + 2, ""),
         (lambda i, k, n: i * 4 + k, lambda i, k, n: i * 4 + k, "ik"),
@@ -143,3 +145,30 @@ def test_an_accumulated_element_leaves_its_loop():
     )
     assert [op.name for op in inner.body.ops] == ["get", "load", "add", "set"]
     assert marks(b.kernel) == {"i": True, "k": True}
+
+
+@pytest.mark.parametrize(("shift", "expected"), [(0, True), (1, False)])
+def test_the_two_halves_of_a_row(shift, expected):
+    b = builder()
+    x = b.tensor("x", F32, ["N"])
+    half = b.size("N") // 2
+    with b.scf_for(0, half + shift, iv_name="i") as i:
+        b.store(x, [i + half], b.load(x, [i]))
+    assert marks(b.kernel) == {"i": expected}
+
+
+def test_a_row_computed_from_the_one_before():
+    b = builder()
+    x = b.tensor("x", F32, [9, 9])
+    with b.scf_for(0, 8, iv_name="i") as i, b.scf_for(0, 8, iv_name="j") as j:
+        b.store(x, [i + 1, j], b.load(x, [i, j + 1]))
+    assert marks(b.kernel) == {"i": False, "j": True}
+
+
+@pytest.mark.parametrize(("count", "expected"), [(256, True), (2**32 + 1, False)])
+def test_an_index_of_32_bits_repeats_only_in_a_very_long_loop(count, expected):
+    b = builder()
+    x, base = b.tensor("x", F32, ["N"]), b.param("base", I32)
+    with b.scf_for(0, count, iv_name="i") as i:
+        b.store(x, [base + b.cast(i, I32)], 1.0)
+    assert marks(b.kernel) == {"i": expected}

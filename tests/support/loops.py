@@ -83,3 +83,12 @@ def vector_ops(function):
             if op.name in ("ptr_load", "ptr_store") and op.args("mask"):
                 names.add("masked")
     return names
+
+
+def main_loop(function):
+    """The ops of the first loop that stores whole vectors."""
+    for loop in (op for op in function.body.walk() if op.name == "for"):
+        stores = [op for op in loop.body.ops if op.name == "ptr_store"]
+        if stores and isinstance(stores[0].arg("value").type, VectorType):
+            return list(loop.body.walk())
+    raise AssertionError("no loop stores vectors")

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from support.loops import TARGETS, Function
+from support.loops import TARGETS, Function, main_loop
 from support.memory import fenced
 
-from cotile.ir import F16, F32, I8, I32, U32, VectorType
+from cotile.ir import F16, F32, I8, I32, U32
 from cotile.ir.arithmetic import dtype_of
 
 pytestmark = pytest.mark.parametrize("cpu", TARGETS, ids=lambda cpu: cpu.name)
@@ -15,15 +15,6 @@ def checked(f, index, extent):
     f.b.require(index >= 0, index)
     f.b.require(index < extent, index)
     return index
-
-
-def main_loop(function):
-    """The ops of the first loop that stores whole vectors."""
-    for loop in (op for op in function.body.walk() if op.name == "for"):
-        stores = [op for op in loop.body.ops if op.name == "ptr_store"]
-        if stores and isinstance(stores[0].arg("value").type, VectorType):
-            return list(loop.body.walk())
-    raise AssertionError("no loop stores vectors")
 
 
 def test_the_main_loop_has_neither_checks_nor_masks(cpu):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from support.lanes import module_text
-from support.loops import TARGETS, Function, vector_ops
+from support.loops import TARGETS, Function, main_loop, vector_ops
 
 from cotile.arch.cpu import CPUS
 from cotile.backends.llvm.codegen import compile_assembly
@@ -108,18 +108,30 @@ def test_every_element_type(type):
 
 
 @every_cpu
-def test_quotients_and_remainders_of_the_counter_need_no_gather(cpu):
-    f = Function(F32, F32, F32)
-    b, (scale, x, y) = f.b, f.arrays
+def test_a_clamped_index_is_contiguous_between_its_limits(cpu):
+    f = Function(F32, F32)
+    b, (x, y) = f.b, f.arrays
     with b.scf_for(0, f.n, independent=True) as i:
-        at = i + f.m * 32
-        f.store(y, i, f.load(scale, at // 32 + 2) * f.load(x, at % 32 + 32))
-    assert "gather" not in vector_ops(f.vectorised(cpu))
-    run, scale, x, y = f.compile(cpu), numbers(8), numbers(64), numbers(100)
-    for m in (1, -2):
-        run(100, m, scale, x, y)
-        rest = np.fmod(at := np.arange(100) + m * 32, 32)
-        np.testing.assert_array_equal(y, scale[(at - rest) // 32 + 2] * x[rest + 32])
+        f.store(y, i, f.load(x, b.max(i - 3, 0)) - f.load(x, b.min(i + 2, f.m)))
+    assert "gather" not in {op.name for op in main_loop(f.vectorised(cpu))}
+    run, x, y, i = f.compile(cpu), numbers(110), numbers(100), np.arange(100)
+    for m in (0, 17, 66, 99, 109):
+        run(100, m, x, y)
+        np.testing.assert_array_equal(y, x[(i - 3).clip(0)] - x[(i + 2).clip(max=m)])
+
+
+@every_cpu
+def test_iterations_without_an_effect_are_skipped(cpu):
+    f = Function(F32)
+    b, (y,) = f.b, f.arrays
+    with (
+        b.scf_for(0, f.n, independent=True) as i,
+        b.scf_if((i >= f.m) & (i < f.m + 45)),
+    ):
+        f.store(y, i - f.m, 1.0)
+    y = np.zeros(50, np.float32)
+    f.compile(cpu)(2**40, 2**39 + 3, y)
+    np.testing.assert_array_equal(y, np.arange(50) < 45)
 
 
 @every_cpu

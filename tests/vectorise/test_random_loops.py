@@ -2,7 +2,7 @@
 
 import os
 import random
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import pytest
@@ -45,8 +45,9 @@ class Generator:
             if r.random() < 0.2:
                 with b.scf_if(self.condition()):
                     b.continue_loop()
-            self.block(2)
-            self.write()
+            with b.scf_if(self.condition()) if r.random() < 0.3 else nullcontext():
+                self.block(2)
+                self.write()
         f.store(f.arrays[4], 0, b.get(self.total))
         f.store(f.arrays[4], 1, b.get(last))
 
@@ -70,6 +71,9 @@ class Generator:
                 return b.index(self.i) * self.f.m
             case 1 if self.values:
                 return b.index(b.cast(self.value(), I32) & 255)
+            case 3 | 4:
+                limit = r.choice((self.f.n - 9, self.f.m, 0, 17))
+                return b.arith(r.choice(("min", "max")), self.linear(), limit)
             case 2:
                 return b.index(
                     b.arith(r.choice(("div", "mod")), self.i, r.choice((3, 16)))

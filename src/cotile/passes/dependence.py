@@ -1,8 +1,8 @@
 """Whether the iterations of an element loop touch each other's memory.
 
 Distinct buffers never overlap where one is written, and a written buffer never
-overlaps itself. So a loop is independent if, for each buffer that it writes, the index
-along some axis gives away the iteration, whichever access it comes from.
+overlaps itself. So a loop is independent if, for each store and each access to the
+same buffer, their indices along some axis differ between any two iterations.
 """
 
 from __future__ import annotations
@@ -16,7 +16,9 @@ from ..analysis.polynomial import Monomial, Polynomial
 from ..analysis.roots import chain_of, roots_of
 from ..ir.core import Op, Value, as_int
 from ..ir.types import ScalarType
-from .loops import Variance
+from .loops import Variance, counting_values
+
+_MAX_PAIRS = 400
 
 
 @dataclass(frozen=True)
@@ -74,15 +76,22 @@ class _Dependence:
         self._counter = self._bounds.form(loop.body.args[0]).last_unknown
 
     def separates(self, accesses: list[Op]) -> bool:
-        """Whether no element is reached by `accesses` in two iterations."""
-        bases, places = zip(*map(self._locate, accesses), strict=True)
-        base = bases[0]
-        if any(other is not base for other in bases):
+        """Whether no element that one iteration writes is reached by another."""
+        located = [self._locate(access) for access in accesses]
+        base = located[0][0]
+        if any(other is not base for other, _ in located):
             return False
         overlaps = any(view.op and view.op.name == "strided" for view in chain_of(base))
         if overlaps or not self._variance.is_invariant(base):
             return False
-        return any(self._identifies(set(axis)) for axis in zip(*places, strict=True))
+        places = [tuple(place) for _, place in located]
+        pairs = zip(places, accesses, strict=True)
+        written = {place for place, access in pairs if access.name == "store"}
+        return len(written) * len(set(places)) <= _MAX_PAIRS and all(
+            any(map(self._tells_apart, write, other))
+            for write in written
+            for other in set(places)
+        )
 
     def _locate(self, access: Op) -> tuple[Value, list[Polynomial]]:
         """The farthest view in which an access has polynomial indices, and those."""
@@ -116,18 +125,38 @@ class _Dependence:
         )
         return _Index(slope, rest - moving, moving)
 
-    def _identifies(self, indices: set[Polynomial]) -> bool:
-        """Whether two of `indices` can be equal only within one iteration."""
-        first, *others = parts = [self._split(index) for index in indices]
-        slope = first.slope
-        if not slope.terms or any(m and m[-1] >= self._counter for m in slope.terms):
+    def _tells_apart(self, one: Polynomial, other: Polynomial) -> bool:
+        """Whether two indices are never equal, unless in the same iteration."""
+        a, b = self._split(one), self._split(other)
+        slope, offsets = a.slope, [a.moving, b.moving]
+        if b.slope != slope or any(m and m[-1] >= self._counter for m in slope.terms):
             return False
-        if any((p.slope, p.fixed) != (slope, first.fixed) for p in others):
-            return False
+        if not slope.terms:
+            if a.moving.constant is not None and b.moving.constant is not None:
+                return self._differ_by(one - other, Polynomial.of(1))
+            return one == other and self._wraps_with_counter(a.moving)
         pitch = slope if slope.constant is None else Polynomial.of(abs(slope.constant))
-        offsets = [part.moving for part in parts]
+        if a.fixed != b.fixed:
+            far = self._differ_by(a.fixed - b.fixed, self._span(pitch))
+            return far and self._within(offsets, pitch)
         gap = pitch * (as_int(self._loop.arg("step")) or 1)
         return self._within(offsets, gap) or self._interleaved(offsets, pitch)
+
+    def _differ_by(self, difference: Polynomial, least: Polynomial) -> bool:
+        return any(self._bounds.at_most(least, d) for d in (difference, -difference))
+
+    def _span(self, pitch: Polynomial) -> Polynomial:
+        """How far an index of this slope moves in the whole loop."""
+        start, stop, _ = map(self._bounds.form, self._loop.operands)
+        return pitch * (stop - start)
+
+    def _wraps_with_counter(self, moving: Polynomial) -> bool:
+        """Whether an index is the counter in 32 bits, in too short a loop to repeat."""
+        unknown = moving - moving.terms.get((), 0)
+        counting = counting_values(self._loop, self._variance)
+        return unknown in map(self._bounds.form, counting) and self._bounds.at_most(
+            self._span(Polynomial.of(1)), 1 << 32
+        )
 
     def _within(self, offsets: list[Polynomial], gap: Polynomial) -> bool:
         """Whether all `offsets` stay in one range of `gap` values: `x[i * 4 + k]`."""
@@ -140,8 +169,7 @@ class _Dependence:
 
     def _interleaved(self, offsets: list[Polynomial], pitch: Polynomial) -> bool:
         """Whether `offsets` jump over all that the counter covers: `x[k * 32 + i]`."""
-        form = self._bounds.form
-        span = pitch * (form(self._loop.arg("stop")) - form(self._loop.arg("start")))
+        span = self._span(pitch)
         least = min(offset.terms.get((), 0) for offset in offsets)
         jumps: list[tuple[Monomial, int]] = []
         small = []

@@ -10,6 +10,7 @@ from .loops import is_element_loop
 from .merge import merge_stores
 from .patch import Patcher
 from .promote import promote_elements
+from .segments import cut_at_quotients
 
 
 class _Marking(Patcher):
@@ -27,6 +28,6 @@ def mark_independent(kernel: KernelDef) -> KernelDef:
     kernel = lower_apply(kernel)
     if not any(map(is_element_loop, kernel.body.walk())):
         return kernel
-    kernel = merge_stores(forward_cells(kernel))
+    kernel = cut_at_quotients(merge_stores(forward_cells(kernel)))
     # An element that stayed in memory would tie all iterations of its loop together.
     return _Marking(promote_elements(kernel)).run()

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ..analysis.roots import roots_of, sources_of
 from ..ir.core import KernelDef, Op, Value, as_int
 from ..ir.types import I1
-from .loops import Variance, is_element_loop
+from .loops import Variance, is_element_loop, may_fail
 from .patch import Patcher
 
 
@@ -33,26 +33,8 @@ def _certain_stores(
     for op in loops[-1].body.ops:
         if op.name == "store":
             yield op, loops
-        elif op.name == "for" and _is_hoistable(op.operands, variance):
+        elif op.name == "for" and variance.is_hoistable(*op.operands):
             yield from _certain_stores((*loops, op), variance)
-
-
-def _is_hoistable(values: list[Value], variance: Variance) -> bool:
-    """Whether `values` can be computed before the loop, with no risk of failing."""
-    pending, seen = list(values), set()
-    while pending:
-        value = pending.pop()
-        if value in variance.defined and value not in seen:
-            seen.add(value)
-            if value.op is None or value in variance.variant or _may_fail(value.op):
-                return False
-            pending += value.op.operands
-    return True
-
-
-def _may_fail(op: Op) -> bool:
-    divides = op.name in ("div", "mod") and op.value.elem.is_integer
-    return divides and not as_int(op.arg("b"))
 
 
 def _only_feeds_itself(loop: Op, accesses: list[Op]) -> bool:
@@ -64,7 +46,7 @@ def _only_feeds_itself(loop: Op, accesses: list[Op]) -> bool:
     derived = {op.value for op in accesses if op.name == "load"}
     for op in loop.walk():
         if op not in accesses and not derived.isdisjoint(op.operands):
-            if not op.is_pure or _may_fail(op):
+            if not op.is_pure or may_fail(op):
                 return False
             derived.add(op.value)
     return True
@@ -122,12 +104,8 @@ class _Promotion(Patcher):
         variance = Variance(element.loops[0])
         b.loc = element.accesses[0].loc
 
-        before = {
-            old: new for old, new in self.values.items() if old not in variance.defined
-        }
-
         def hoisted(*values: Value) -> list[Value]:
-            return [variance.recompute(b, value, before) for value in values]
+            return [variance.recompute(b, value, self.values) for value in values]
 
         touched = b.const(True, I1)
         for loop in element.loops:

@@ -72,11 +72,11 @@ class Lanes:
         b, shapes = self.b, self.shapes
         tests = []
         for part, truth in conjuncts(cond, True):
-            if part.op is None or shapes.is_uniform(part):
+            if shapes.is_uniform(part):
                 first = self.first(part)
                 tests.append(first if truth else b.arith("not", first))
                 continue
-            small, large, strict = ordered_sides(part.op, truth)
+            small, large, strict = ordered_sides(part, truth)
             closing = shapes.slope(small) > shapes.slope(large)
             tightest = b.index(self.count - 1 if closing else 0)
             sides = self.lane(small, tightest), self.lane(large, tightest)

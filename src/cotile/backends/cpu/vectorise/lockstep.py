@@ -36,11 +36,11 @@ class Lockstep:
     """Emits ops for the lanes of `mask`, or for all while that is None.
 
     Code with an effect runs only while some lane is active, so what is uniform in it
-    can be done once, unmasked. The comparisons in `settled` are not computed.
+    can be done once, unmasked. The values in `settled` equal those they map to.
     """
 
     def __init__(
-        self, lanes: Lanes, cpu: CpuTarget, settled: Mapping[Value, bool]
+        self, lanes: Lanes, cpu: CpuTarget, settled: Mapping[Value, Value]
     ) -> None:
         self.b, self.lanes, self.shapes = lanes.b, lanes, lanes.shapes
         self.mask: Value | None = None
@@ -52,7 +52,7 @@ class Lockstep:
         for op in ops:
             self.b.loc = op.loc
             if op.result in self._settled:
-                self.lanes.firsts[op.value] = self.b.const(self._settled[op.value], I1)
+                self.lanes.firsts[op.value] = self.lanes.first(self._settled[op.value])
             elif op.is_pure:
                 self.lanes.compute(op)
             elif op.definition.terminator:

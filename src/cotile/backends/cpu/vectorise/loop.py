@@ -23,22 +23,24 @@ class LoopEmitter:
 
     def emit(self) -> None:
         b, plan, ranges = self._b, self._plan, self._ranges
-        granule = plan.main_lanes if plan.shapes.divided else plan.lanes
-        first = self._round_down(b.arith("add", ranges.first, granule - 1), granule)
-        first = first if as_int(first) == 0 else b.min(first, ranges.count)
-        length = b.max(b.arith("sub", ranges.end, first), 0)
+        (begin, finish), (first, end) = ranges.live, ranges.main
+        # Vectors stay aligned as the loop's first one is, unless nothing comes before.
+        leads = first != begin
+        if leads:
+            first = self._round_down(b.arith("add", first, plan.lanes - 1), plan.lanes)
+            first = b.min(first, finish)
+        length = b.max(b.arith("sub", end, first), 0)
         end = b.arith("add", first, self._round_down(length, plan.main_lanes))
-        if as_int(first) == 0:
+        if not leads:
             self._emit_main(first, end)
-            self._emit_rest(end, ranges.count)
+            self._emit_rest(end, finish)
             return
         # The iterations before and after the main loop share one copy of the body.
         with b.scf_for(0, 2) as side:
             after = b.cmp_eq(side, 1)
             with b.scf_if(after):
                 self._emit_main(first, end)
-            stop = b.select(after, ranges.count, first)
-            self._emit_rest(b.select(after, end, 0), stop)
+            self._emit_rest(b.select(after, end, begin), b.select(after, finish, first))
 
     def _round_down(self, value: Value, power_of_two: int) -> Value:
         return self._b.arith("and", value, -power_of_two)

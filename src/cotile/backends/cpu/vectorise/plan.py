@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from ....arch.cpu import CpuTarget
@@ -11,7 +11,7 @@ from ....ir.types import I1, I64, ScalarType
 from ....passes.loops import Variance
 from . import cost
 from .body import find_carried, straightened, trip_count
-from .conditions import find_conditions, is_monotonic
+from .conditions import as_constants, find_conditions, is_monotonic
 from .shapes import VARYING, Shapes
 
 _ENTRY_COST = 8.0
@@ -33,8 +33,8 @@ class Plan:
         self._trips = trip_count(loop)
         self.variance = Variance(self.loop)
         self.carried = find_carried(self.loop)
-        self.shapes = self._shapes_given(())
-        self.conditions = find_conditions(self.loop, self.shapes)
+        self.shapes = self._shapes_given({})
+        self.conditions = find_conditions(self.loop, self.shapes, self.variance)
         settled = self.conditions.settled
         self.main_shapes = self._shapes_given(settled) if settled else self.shapes
         self.lanes = self._choose_lanes()
@@ -42,14 +42,13 @@ class Plan:
             self.loop.body.ops, self.main_shapes, self.lanes, cpu
         )
 
-    def _shapes_given(self, settled: Collection[Value]) -> Shapes:
-        fewest = self._cpu.lanes(4)
-        return Shapes(self.loop, self.variance, self.carried, fewest, settled)
+    def _shapes_given(self, settled: Mapping[Value, Value]) -> Shapes:
+        return Shapes(self.loop, self.variance, self.carried, settled)
 
     @cached_property
     def rest_shapes(self) -> Shapes:
         """A required condition holds in all lanes, or else only one lane is active."""
-        required = self.conditions.required
+        required = as_constants(self.conditions.required)
         return self._shapes_given(required) if required else self.shapes
 
     @property
@@ -77,11 +76,11 @@ class Plan:
         lanes = self._cpu.lanes(max(self._data_sizes(), default=4))
         while self._trips is not None and lanes >= 2 * max(self._trips, 2):
             lanes //= 2
-        return min(lanes, self.shapes.max_lanes)
+        return lanes
 
     @cached_property
     def main_lanes(self) -> int:
-        lanes = min(self.lanes * self._interleaving(), self.shapes.max_lanes)
+        lanes = self.lanes * self._interleaving()
         # A short loop of known length should not spend most of it in the rest.
         while (
             self._trips is not None
@@ -130,7 +129,7 @@ class Plan:
 
     @cached_property
     def masks_rest(self) -> bool:
-        if self.conditions.expected:
+        if self.conditions.expected or self.conditions.clamps:
             return True
         if self._trips is not None and self._trips % self.main_lanes == 0:
             # Only a launch that is about to fail gets here.

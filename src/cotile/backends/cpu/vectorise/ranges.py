@@ -6,6 +6,7 @@ where `first` lies in an interval as the counters of inner loops run.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import reduce
 
 from ....ir.arithmetic import integer_range
@@ -25,10 +26,11 @@ _MAX_COUNT = 1 << 40
 
 
 class Ranges:
-    """Emits `count`, `safe` and the main loop's range `[first, end)`.
+    """Emits the half-open ranges of the `live` iterations, and of the `main` loop.
 
-    Unless `safe` holds, a required condition fails or a value may wrap: the range is
-    then empty, and the iterations must run one at a time.
+    Unless `safe` holds, a required condition fails or a value may wrap: `main` is then
+    empty, and all `count` iterations must run one at a time. An empty range may end
+    before it starts.
     """
 
     def __init__(self, b: IRBuilder, plan: Plan) -> None:
@@ -37,18 +39,36 @@ class Ranges:
         self._nested = reached_from(plan.shapes.inner_loops, plan.loop)
         self.safe = b.const(True, I1)
         self.count = self._count(plan.loop)
-        self.first, self.end = b.index(0), self.count
         self._last = b.arith("sub", self.count, 1)
         for value in plan.shapes.unwrapped:
             self._exact(value)
-        for value in plan.shapes.divided:
-            self._demand("ge", self._exact(value)[0], 0)
-        for cond, truth in plan.conditions.required.items():
-            margin, slope = self._margin(cond, truth)
+        conditions = plan.conditions
+        for cond, truth in conditions.required.items():
+            margin, slope = self._margin(*ordered_sides(cond, truth))
             self._demand("ge", self._shifted(margin, min(slope, 0)), 0)
-        for cond, truth in plan.conditions.expected.items():
-            self._narrow(*self._margin(cond, truth))
-        self.end = b.select(self.safe, self.end, 0)
+        live = self._where(conditions.guards, (b.index(0), self.count))
+        main = self._where(conditions.expected, live)
+        for op, index in conditions.clamps.items():
+            (limit,) = (value for value in op.operands if value is not index)
+            sides = (index, limit) if op.name == "min" else (limit, index)
+            main = self._narrowed(main, *self._margin(*sides, False))
+        self.live = (
+            b.select(self.safe, live[0], 0),
+            b.select(self.safe, live[1], self.count),
+        )
+        self.main = b.select(self.safe, main[0], 0), b.select(self.safe, main[1], 0)
+
+    def _where(self, truths: Mapping[Value, bool], within: Interval) -> Interval:
+        """The part of a range of iterations in which conditions have these values."""
+        for cond, truth in truths.items():
+            if self._plan.variance.is_invariant(cond):
+                holds = self._b.cmp_eq(self._initial(cond), int(truth))
+                within = within[0], self._b.select(holds, within[1], 0)
+            else:
+                within = self._narrowed(
+                    within, *self._margin(*ordered_sides(cond, truth))
+                )
+        return within
 
     def _demand(self, comparison: str, a: Index, b: Index) -> None:
         holds = self._b.arith(comparison, a, b)
@@ -129,24 +149,21 @@ class Ranges:
         products = [b.arith("mul", x, y) for x in (low, high) for y in other]
         return reduce(b.min, products), reduce(b.max, products)
 
-    def _margin(self, cond: Value, truth: bool) -> tuple[Value, int]:
-        """`margin` and `slope`: `cond` is `truth` if `margin + slope * number >= 0`."""
-        op, b = cond.op, self._b
-        assert op is not None
-        small, large, strict = ordered_sides(op, truth)
+    def _margin(self, small: Value, large: Value, strict: bool) -> tuple[Value, int]:
+        """`margin` and `slope`: the order holds if `margin + slope * number >= 0`."""
+        b, shapes = self._b, self._plan.shapes
         gap = b.arith("sub", self._exact(large)[0], self._exact(small)[1])
-        return b.arith("sub", gap, int(strict)), self._plan.shapes.slope(
-            large
-        ) - self._plan.shapes.slope(small)
+        return b.arith("sub", gap, int(strict)), shapes.slope(large) - shapes.slope(
+            small
+        )
 
-    def _narrow(self, margin: Value, slope: int) -> None:
-        b = self._b
+    def _narrowed(self, within: Interval, margin: Value, slope: int) -> Interval:
+        b, (first, end) = self._b, within
         if slope > 0:
             deficit = b.max(b.arith("neg", margin), 0)
-            first = b.arith("div", b.arith("add", deficit, slope - 1), slope)
-            self.first = b.max(self.first, b.min(first, self.count))
-        elif slope < 0:
+            start = b.arith("div", b.arith("add", deficit, slope - 1), slope)
+            return b.max(first, start), end
+        if slope < 0:
             room = b.arith("add", b.max(margin, -1), -slope)
-            self.end = b.min(self.end, b.arith("div", room, -slope))
-        else:
-            self.end = b.select(b.arith("ge", margin, 0), self.end, 0)
+            return first, b.min(end, b.arith("div", room, -slope))
+        return first, b.select(b.arith("ge", margin, 0), end, 0)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Collection
+from collections.abc import Mapping
 from enum import Enum
 
 from ....ir.core import Op, Region, Value, as_int
@@ -12,9 +11,8 @@ from ....ir.types import I64, PtrType, ScalarType
 from ....passes.loops import Variance
 from .body import Carried, NotVectorisable, content_of
 
-MAX_STRIDE = 1 << 20
+_MAX_STRIDE = 1 << 20
 _MAX_PRIVATE_BYTES = 2048
-_ALIGNMENT_DEPTH = 8
 
 
 class Irregular(Enum):
@@ -38,7 +36,7 @@ def _scaled(shape: Shape, factor: int | None) -> Shape:
         return shape
     return (
         STRIDED
-        if factor is None or abs(shape * factor) > MAX_STRIDE
+        if factor is None or abs(shape * factor) > _MAX_STRIDE
         else shape * factor
     )
 
@@ -56,14 +54,12 @@ def _pointee_size(ptr: Value) -> int:
 
 
 class Shapes:
-    """The shapes in one loop, given that the conditions `settled` are uniform.
+    """The shapes in one loop, in which each `settled` value equals what it maps to.
 
-    An `affine` value is a polynomial in the counters whose range can be computed
-    before the loop. Some shapes rest on what the loop must check before it starts:
-    that `unwrapped` values never wrap, and that `divided` ones are never negative. The
-    latter also need each vector to start at a multiple of its length, which may be at
-    most `max_lanes`. A `private` pointer leads into a `stack` of the body, whose
-    copies for the lanes are interleaved element by element.
+    An `affine` value is a polynomial in the counters whose range can be computed before
+    the loop. The loop must check, before it starts, that the `unwrapped` values never
+    wrap. A `private` pointer leads into a `stack` of the body, whose copies for the
+    lanes are interleaved element by element.
     """
 
     def __init__(
@@ -71,11 +67,10 @@ class Shapes:
         loop: Op,
         variance: Variance,
         carried: Carried,
-        min_lanes: int,
-        settled: Collection[Value] = (),
+        settled: Mapping[Value, Value],
     ) -> None:
-        self._loop, self._variance = loop, variance
-        self._min_lanes, self._settled = min_lanes, settled
+        self._variance = variance
+        self._settled = settled
         self._shapes: dict[Value, Shape] = dict.fromkeys(carried.cells, VARYING)
         self._depths: dict[Value, int] = dict.fromkeys(carried.cells, 0)
         self._read: set[Value] = set()
@@ -83,9 +78,7 @@ class Shapes:
         self.inner_loops: dict[Value, Op] = {}
         self.affine = {loop.body.args[0]}
         self.unwrapped: dict[Value, None] = {}
-        self.divided: dict[Value, None] = {}
         self.private: set[Value] = set()
-        self.max_lanes = MAX_STRIDE
         self._shapes[loop.body.args[0]] = _scaled(1, as_int(loop.arg("step")))
         self._stale = True
         while self._stale:
@@ -177,8 +170,8 @@ class Shapes:
                 raise NotVectorisable
             self.private.add(op.value)
             return 1
-        if op.result in self._settled:
-            return 0
+        if op.value in self._settled:
+            return self.of(self._settled[op.value])
         if op.name == "ptr_load":
             self._check_access(op.arg("ptr"), op.value)
             return 0 if self.is_uniform(op.arg("ptr")) else VARYING
@@ -189,7 +182,7 @@ class Shapes:
             self._note_comparison(op)
         shape = self._derive_linear(op) if is_whole_integer(op.value) else None
         if shape is None:
-            return 0 if uniform else self._derive_division(op)
+            return 0 if uniform else VARYING
         if isinstance(shape, int) and all(map(self.is_affine, op.operands)):
             self.affine.add(op.value)
         return 0 if uniform else shape
@@ -243,35 +236,3 @@ class Shapes:
                     self.unwrapped[operands[0]] = None
                     return shapes[0]
         return None
-
-    def _derive_division(self, op: Op) -> Shape:
-        """`i / 32` is uniform, and `i % 32` linear, in vectors that divide 32."""
-        if op.name not in ("div", "mod", "shr", "and"):
-            return VARYING
-        dividend, number = op.arg("a"), as_int(op.arg("b"))
-        if dividend not in self.affine or self.of(dividend) != 1 or number is None:
-            return VARYING
-        if op.name == "shr":
-            number = 1 << number % dividend.elem.bits
-        elif op.name == "and":
-            number = number + 1 if number & (number + 1) == 0 else 1
-        lanes = math.gcd(number, self._multiple(dividend, _ALIGNMENT_DEPTH), MAX_STRIDE)
-        if number <= 0 or lanes < self._min_lanes:
-            return VARYING
-        self.divided[dividend] = None
-        self.max_lanes = min(self.max_lanes, lanes)
-        return int(op.name in ("mod", "and"))
-
-    def _multiple(self, value: Value, depth: int) -> int:
-        """A number whose power-of-two factors divide `value` in the first iteration."""
-        if value is self._loop.body.args[0]:
-            value = self._loop.arg("start")
-        if (known := as_int(value)) is not None:
-            return known
-        op = value.op
-        if op is None or not depth or op.name not in ("add", "sub", "mul", "cast"):
-            return 1
-        if not all(map(is_whole_integer, op.operands)):
-            return 1
-        factors = [self._multiple(operand, depth - 1) for operand in op.operands]
-        return math.prod(factors) if op.name == "mul" else math.gcd(*factors)
