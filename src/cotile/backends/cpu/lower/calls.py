@@ -37,7 +37,7 @@ def emit_call(b: IRBuilder, op: Op, operands: Sequence[Value]) -> Value | None:
         stored = b.cast(arg, U8) if arg.type is I1 else arg
         b.ptr_store(b.ptr_add(result, position * SLOT_BYTES), stored)
     reason = b.invoke(op.text("symbol"), [frame], PTR)
-    b.(
+    b.require(
         b.cmp_eq(reason, b.const(0, PTR)),
         *(f"the call of '{op.text('callee')}' failed: ", reason),
         code="call-failed",
