@@ -22,8 +22,9 @@ def code_of(text: str) -> str:
 
 
 def mentions(text: str, name: str) -> bool:
-    """Whether the code in `text` holds the identifier `name`."""
-    return name in text and bool(re.search(rf"\b{name}\b", code_of(text)))
+    """Whether the code in `text` holds the identifier `name`. An include does not."""
+    pattern = rf"(?m)^(?![ \t]*#[ \t]*include).*\b{name}\b"
+    return name in text and bool(re.search(pattern, code_of(text)))
 
 
 def closing(code: str, opening: int) -> int:

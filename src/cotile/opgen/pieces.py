@@ -56,7 +56,7 @@ class Block:
         """Tells the block from the operation's others in the same file."""
         name = self.macro.partition(".")[2]
         if self.field:
-            return f"{self.field.name}.{name}"
+            return f"{self.field.fbs_type}.{name}"
         return self.place.function if isinstance(self.place, InSwitch) else name
 
     def render(self, op: Operation, numbers: Mapping[str, int | None]) -> str:

@@ -76,8 +76,9 @@ def resolve_mode(
         sample, other = _defined_samples(enum, written, given, findings)
     else:
         sample, other = _undefined_samples(enum, written, given, findings)
+    field = _with_enum(field, enum)
     return replace(
-        _with_enum(field, enum),
+        field,
         kind="mode",
         tag=written.backend_type_name,
         c_type=enum.c_type,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 from ..config import keys
@@ -20,6 +21,8 @@ NUMBER_TYPES = {
     "scalar_int64": ("int64_t", "HIPDNN_TYPE_INT64", "long"),
     "bool": ("bool", "HIPDNN_TYPE_BOOLEAN", "bool"),
 }
+# A default that looks like this is meant as a number, not as an expression.
+_NUMERAL = re.compile(r"[-+]?[0-9.][0-9., ]*([eE][-+]?[0-9]+)?[fF]?")
 
 
 def resolve_fields(config: keys.OperationKeys, findings: Findings) -> tuple[Field, ...]:
@@ -31,7 +34,7 @@ def resolve_fields(config: keys.OperationKeys, findings: Findings) -> tuple[Fiel
     for index, written in enumerate(config.data_fields):
         _warn_of_idle_keys(written, findings)
         given = config.test_data.field_values.get(written.name)
-        field = _with_types(written)
+        field = _with_types(written, findings)
         if written.type == "mode":
             field = resolve_mode(field, written, given, findings)
         elif written.type == "enum":
@@ -52,7 +55,7 @@ def _warn_of_idle_keys(written: keys.DataField, findings: Findings) -> None:
             findings.warn("idle-key", message, where, "remove it")
 
 
-def _with_types(written: keys.DataField) -> Field:
+def _with_types(written: keys.DataField, findings: Findings) -> Field:
     c_type, tag, fbs_type = NUMBER_TYPES.get(written.type, ("", "", ""))
     is_vector = written.type == "vector_int64"
     is_number = written.type.startswith("scalar")
@@ -62,6 +65,9 @@ def _with_types(written: keys.DataField) -> Field:
     literal = parse_number(default, c_type) if c_type and not is_vector else None
     if literal is not None:
         default = scalar_sample(literal, c_type).frontend
+    elif c_type and _NUMERAL.fullmatch(default):
+        message = f"{str(default)!r} is not a value of type {c_type}"
+        findings.error("wrong-type", message, default, "write one that fits the field")
     return Field(
         name=written.name,
         kind="vector" if is_vector else "scalar",

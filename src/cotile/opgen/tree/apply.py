@@ -52,7 +52,8 @@ def _settle_ownership(
     coming = {name for op in operations for name in op.owned}
     settled = []
     for op in operations:
-        settled.append(borrowed.adopt_unowned(op, coming, workspace))
+        borrowed.check_attributes(op, workspace)
+        settled.append(borrowed.settle_ownership(op, coming, workspace))
         coming |= settled[-1].owned
     return settled
 
@@ -121,12 +122,12 @@ def _constants(op: Operation, mode: str, workspace: Workspace) -> list[Piece]:
         return []
     empty = constants_file(op, [])
     text = workspace.read(empty.path)
-    if text is None or find_stamp(text):
-        stamp = find_stamp(text or "")
-        if stamp is None or (
-            stamp.owner == op.name and workspace.may_replace(empty.path, stamp)
-        ):
-            workspace.write(empty.path, empty.render(op))
+    stamp = find_stamp(text) if text else None
+    was_generated = stamp is not None and stamp.owner == op.name
+    if not text or (
+        stamp and was_generated and workspace.may_replace(empty.path, stamp)
+    ):
+        workspace.write(empty.path, empty.render(op))
     place = InNamespace("hipdnn_tests::constants")
     return [Block("constants", empty.path, place, "backend.constants", op.constants)]
 

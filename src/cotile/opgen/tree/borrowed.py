@@ -10,30 +10,57 @@ from .. import layout
 from ..cpp import code_of, mentions
 from ..model import Field, Operation
 from ..spelling import unqualified
+from ..stamps import find_blocks
 from ..workspace import Workspace
 from .edits import Editor
 
 
-def adopt_unowned(
+def settle_ownership(
     op: Operation, coming: Collection[str], workspace: Workspace
 ) -> Operation:
-    """`op` as the owner of whatever it shares that neither the tree nor the run has."""
-    editor = Editor(op, workspace)
-    texts = [
-        editor.foreign_text(layout.ATTRIBUTE_NAMES),
-        editor.foreign_text(layout.ATTRIBUTE_TYPES),
-    ]
+    """`op` with the attributes and enums that it is to define in this tree.
 
-    def is_unowned(name: str) -> bool:
-        return name not in coming and not any(mentions(text, name) for text in texts)
-
-    shared = [*op.attributes, *(field.tag for field in op.defined_modes)]
-    adopted = [name for name in shared if name not in op.owned and is_unowned(name)]
+    It takes on what it shares if neither the tree nor the `coming` names have it.
+    Whichever operation first defined something keeps it, so that no number changes.
+    """
+    paths = (layout.ATTRIBUTE_NAMES, layout.ATTRIBUTE_TYPES)
+    texts = [workspace.read(path) or "" for path in paths]
+    blocks = [block for text in texts for block in find_blocks(text)]
+    tags = [field.tag for field in op.defined_modes]
+    adopted, ceded = [], set()
+    for name in (*op.attributes, *tags):
+        owner = next((b.owner for b in blocks if mentions(b.body, name)), None)
+        exists = name in coming or any(mentions(text, name) for text in texts)
+        if name not in op.owned and (owner == op.name or not exists):
+            adopted.append(name)
+        elif name in op.owned and name in tags and owner not in (None, op.name):
+            message = (
+                f"{owner} already defines the enum of {name}, which is used as it is"
+            )
+            workspace.findings.warn(
+                "duplicate", message, name, "mark the field as shared"
+            )
+            ceded.add(name)
     if adopted:
-        message = f"nothing defines the shared {', '.join(adopted)}; {op.name} will"
+        message = (
+            f"{op.name} defines the shared {', '.join(adopted)}, as nothing else did"
+        )
         hint = "apply the operation that owns them first, or remove 'shared'"
         workspace.findings.warn("unowned", message, op.config.name, hint)
-    return replace(op, owned=op.owned | set(adopted))
+    return replace(op, owned=op.owned - ceded | set(adopted))
+
+
+def check_attributes(op: Operation, workspace: Workspace) -> None:
+    """Warn of attributes that a new operation takes for its own, but the tree has."""
+    editor = Editor(op, workspace)
+    if mentions(editor.foreign_text(layout.DESCRIPTOR_FACTORY), op.class_name):
+        return
+    defined = editor.foreign_text(layout.ATTRIBUTE_NAMES)
+    for name in op.attributes:
+        if name in op.owned and mentions(defined, name):
+            message = f"the tree already has {name}, which is used as it is"
+            hint = "rename it, or mark it as shared"
+            workspace.findings.warn("duplicate", message, name, hint)
 
 
 def with_node_header(op: Operation, workspace: Workspace) -> Operation:

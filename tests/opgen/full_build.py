@@ -1,0 +1,24 @@
+"""Builds and tests every public config and all of ours in the stand-in.
+
+It takes too long for CI, so pytest runs it only by name.
+"""
+
+from support.opgen import CONFIGS, SOFTCAP, build, new_tree, opgen, passing_tests
+
+
+def test_everything_builds_and_passes(shared, tmp_path, capfd):
+    tree = new_tree(tmp_path)
+    drafted = tmp_path / "drafted.yaml"
+    schema = CONFIGS / "scan_attributes.fbs"
+    drafted.write_text(opgen(capfd, "--from-schema", schema).out)
+    (tree / "flatbuffers_sdk/schemas" / schema.name).write_bytes(schema.read_bytes())
+    configs = [shared / "hipdnn/configs", SOFTCAP.parent, CONFIGS, drafted]
+    outcome = opgen(capfd, "--config", *configs, "--apply", tree)
+    assert outcome.status == 0, outcome.err
+
+    build(tree)
+    names = passing_tests(tree)
+    lowerings = [name for name in names if "DescriptorLowering." in name]
+    assert len(lowerings) == 11 + 2 + 2 + 1
+    with capfd.disabled():
+        print(f"\n{len(names)} tests of {len(lowerings)} operations passed")
