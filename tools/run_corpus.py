@@ -1,13 +1,12 @@
 """Run every `.co` file with a `main()` in some folders, and count those that pass.
 
-    python tools/run_corpus.py FOLDER... [--results FILE] [--retry] [--match TEXT]
+    python tools/run_corpus.py FOLDER... [--probe] [--results FILE] [--retry]
 
 A program passes if it exits with 0, prints no failure, and prints the `CHECK:` lines
 of its source in order. It runs from a copy, with timing off and its default sizes
-halved down to `--largest`; if it fails so, it runs again at its own sizes. A program
-that passes runs once more with every kernel's outputs zeroed, which shows whether its
-check looks at them. With `--target sim` it runs once, in the simulator, and the codes
-of its warnings are counted too.
+halved down to `--largest`; if it fails so, it runs again at its own sizes. With
+`--probe`, a program that passes runs once more with every kernel's outputs zeroed,
+which shows whether its check looks at them.
 """
 
 from __future__ import annotations
@@ -41,7 +40,7 @@ class Result:
 
     problem: str
     reduced: bool = False
-    notices: bool = False
+    notices: bool | None = None
     warnings: Sequence[str] = ()
 
 
@@ -121,8 +120,12 @@ def run_program(path: Path, text: str, args: argparse.Namespace) -> Result:
     for version in dict.fromkeys([reduced, text]):
         problem = run_once(path, version, args).problem
         if not problem:
-            notices = bool(run_once(path, version, args, zeroed=True).problem)
-            return Result("", version != text, notices)
+            result = Result("", version != text)
+            if args.probe:
+                result.notices = bool(
+                    run_once(path, version, args, zeroed=True).problem
+                )
+            return result
     return Result(problem)
 
 
@@ -175,9 +178,11 @@ def summarise(results: Sequence[Result], without_main: int) -> None:
     print(
         f"\n{len(passed)} of {len(results)} programs pass, "
         f"{sum(result.reduced for result in passed)} of them at reduced sizes. "
-        f"{sum(result.notices for result in passed)} of them notice zeroed outputs. "
         f"{without_main} more files have no main()."
     )
+    probed = [result.notices for result in passed if result.notices is not None]
+    if probed:
+        print(f"Of {len(probed)} probed, {sum(probed)} notice zeroed outputs.")
     kinds = Counter(
         re.sub(r"\d+|\S+\.co\S*", "_", result.problem)[:120] for result in results
     )
@@ -194,6 +199,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("folders", nargs="+", type=Path, metavar="FOLDER")
     parser.add_argument("--target", choices=("cpu", "sim"), default="cpu")
     parser.add_argument("--results", type=Path, help="a JSON file to resume from")
+    parser.add_argument("--probe", action="store_true", help="test the checks too")
     parser.add_argument("--retry", action="store_true", help="rerun its failures")
     parser.add_argument("--match", default="", help="a pattern for the paths to run")
     parser.add_argument("--largest", type=int, default=512, help="of M, N and K")

@@ -1,16 +1,11 @@
 """The examples in the manual's pages on the API and the command run."""
 
-import re
 import shutil
 
 import pytest
 from support.commands import run_cotile
-from support.paths import EXAMPLES, ROOT
-
-
-def blocks(page, language):
-    text = (ROOT / "docs" / page).read_text()
-    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+from support.manual import blocks
+from support.paths import EXAMPLES
 
 
 def test_the_api_example():

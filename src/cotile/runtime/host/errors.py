@@ -55,6 +55,10 @@ class _Error:
     causes: list[_Remark]
     notes: list[_Remark] = field(default_factory=list)
 
+    @property
+    def remarks(self) -> list[_Remark]:
+        return [self.remark, *self.causes, *self.notes]
+
 
 def _remarks(output: str) -> Iterator[_Remark]:
     for match in filter(None, map(_REMARK.fullmatch, output.splitlines())):
@@ -121,8 +125,7 @@ def _gpu_feature(remark: _Remark, location: Location) -> str | None:
 
 
 def _describe(error: _Error, locator: _Locator) -> Diagnostic:
-    remarks = [error.remark, *error.causes, *error.notes]
-    first, *rest = list(filter(locator.is_users, remarks)) or [error.remark]
+    first, *rest = list(filter(locator.is_users, error.remarks)) or [error.remark]
     location = locator.locate(first)
     if feature := _gpu_feature(error.remark, location):
         message = f"{feature} cannot run without a GPU"
@@ -139,6 +142,9 @@ def read_errors(
     locator = _Locator(source, headers)
     found: dict[tuple[str, int], Diagnostic] = {}
     for error in _group(output):
+        # Only the first error of an instantiation says what caused it.
+        if found and not any(map(locator.is_users, error.remarks)):
+            continue
         diagnostic = _describe(error, locator)
         found.setdefault(diagnostic.location[:2], diagnostic)
         if len(found) == _MOST_ERRORS:

@@ -8,6 +8,7 @@ such files has one thread pool.
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -19,6 +20,7 @@ from .. import cache
 from ..cpu.backend import CpuBackend
 from ..cpu.launcher import CpuCode
 from ..cpu.reports import describe_report
+from .compiler import compile_flags
 from .source import HostSource
 from .spelling import quote
 
@@ -35,7 +37,11 @@ def write_standalone(
 ) -> HostSource:
     """`kernels` are those that `source` was written for."""
     backend = CpuBackend(cpu)
-    parts = ["#include <cotile/standalone.h>", _embed(_library_assembly(backend))]
+    parts = [
+        f"// Compile with {quote(shlex.join(compile_flags(source)))}",
+        "#include <cotile/standalone.h>",
+        _embed(_library_assembly(backend)),
+    ]
     rows = []
     for position, kernel in enumerate(kernels):
         prefix = f"cotile_kernel{position}_"
