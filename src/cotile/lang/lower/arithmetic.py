@@ -42,6 +42,9 @@ def compute(
     """A binary operator, `min`, `max` or `cdiv` on two scalars."""
     b = ctx.b
     type = common_type(at, left.elem, right.elem)
+    if left.elem is right.elem and type.is_float and left.elem.bits < 8:
+        # Unlike fp8, two fp6 or fp4 numbers give their own type.
+        type = left.elem
     if operator in _BITS and type.is_float:
         message = f"'{operator}' is not defined on {TYPE_NAMES[type]}"
         refuse(at, "type-mismatch", message, "convert with __to<s32>(...) first")
