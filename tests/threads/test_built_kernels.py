@@ -21,6 +21,8 @@ def test_a_kernel_without_threads_is_returned_as_it_is():
     x, y = b.tensor("x", F32, ["N"]), b.tensor("y", F32, ["N"])
     with b.parallel("block", 2):
         b.copy(x, y)
+        with b.loop(), b.scf_if(b.load(x, [0]) > 0.0):
+            b.break_loop()
     assert sequentialise(b.kernel) is b.kernel
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from ....analysis.nesting import Nesting
 from ....ir import KernelDef, Op, remove_dead
 from ....ir.types import FUTURE
 from .prepare import prepare
 
-_CONCURRENT = frozenset(("barrier", "converge", "event", "call", "loop"))
+_CONCURRENT = frozenset(("barrier", "converge", "event", "call"))
 _PREPARED = frozenset(("fence", "await", "registers", "exit", "no_future"))
 
 
@@ -32,8 +33,16 @@ def sequentialise(kernel: KernelDef) -> KernelDef:
     return remove_dead(HostWriter(kernel).run())
 
 
+def _may_spin(launch: Op) -> bool:
+    if not any(op.name == "loop" for op in launch.walk()):
+        return False
+    from .spins import find_spins
+
+    return bool(find_spins(Nesting(launch)))
+
+
 def _is_concurrent(op: Op) -> bool:
     if op.name == "parallel":
         joined = op.number("cluster") > 1 or bool(op.attrs["cooperative"])
-        return joined or op.text("level") != "block"
+        return joined or op.text("level") != "block" or _may_spin(op)
     return op.name in _CONCURRENT or (op.name == "copy" and bool(op.attrs["multicast"]))
