@@ -60,6 +60,14 @@ class Launch:
         return max(map(unit_of, self._widths), default=1)
 
     @cached_property
+    def footprint(self) -> int | None:
+        """The elements of the buffers that the launch declares, if that is constant."""
+        shapes = [op.value.tensor.shape for op in self.ops if op.name == "alloc"]
+        if any(None in shape for shape in shapes):
+            return None
+        return sum(math.prod(n or 0 for n in shape) for shape in shapes)
+
+    @cached_property
     def needs_grid(self) -> bool:
         """Whether blocks of different clusters wait for each other."""
         return any(

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..ir import ScalarType, Value
 from ..ir.arithmetic import Array, dtype_of
-from .detect import Shadow, Site
+from .detect import Kind, Shadow, Site
 from .detect.history import zeros
 from .detect.order import Actors
 from .values import Register
@@ -125,6 +125,23 @@ class Buffer:
             self._state[cells] = UNWRITTEN
         elif self._state is not None and taints is not None:
             self._state[cells] = taints.repeat(len(new) // len(taints)) ^ UNWRITTEN
+
+    def touch_one(self, cell: int, site: Site, actor: int | None) -> bool:
+        """Record a plain access to one element, which the caller then makes in `data`.
+
+        If there is more to it than that, this does nothing and gives False.
+        """
+        state, writes = self._state, site.kind is Kind.WRITE
+        if self._ratio > 1 or self.layout.stored is not self.layout.elem:
+            return False
+        if state is not None and not writes and state.item(cell) != UNWRITTEN:
+            return False
+        shadow = self._shadow
+        if shadow and actor is not None and not shadow.access_one(site, cell, actor):
+            return False
+        if state is not None and writes:
+            state[cell] = UNWRITTEN
+        return True
 
     def renew(self, rows: Array) -> None:
         """Make these rows new memory, with no contents."""

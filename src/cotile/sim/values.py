@@ -30,7 +30,9 @@ def dtype_for(type: Type) -> np.dtype[Any]:
 def uniform(scalar: Any) -> Register:
     """The register that holds a NumPy scalar, or an array of one element."""
     item = scalar.item()
-    return scalar.reshape(())[()] if isinstance(item, float) else item
+    if not isinstance(item, float):
+        return item
+    return scalar.flat[0] if isinstance(scalar, np.ndarray) else scalar
 
 
 def settle(result: Array) -> Register:

@@ -60,6 +60,17 @@ class History:
             lost = self._latest[cells] != stamps
             self._keep(cells[lost], stamps[lost])
 
+    def is_behind(self, cell: int, actor: int) -> bool:
+        """Whether `actor` plainly follows all that is recorded on `cell`."""
+        latest = self._latest.item(cell)
+        return not self._crowded.item(cell) and self._order.surely_ordered(
+            latest, actor
+        )
+
+    def supersede(self, cell: int, stamp: int) -> None:
+        """`add`, for an actor that follows all that is recorded on `cell`."""
+        self._latest[cell] = stamp
+
     def conflict(self, cells: Array, actors: Actors) -> tuple[int, int] | None:
         """A position in `cells`, and a stamp there that its actor does not follow."""
         stamps = self._latest[cells]

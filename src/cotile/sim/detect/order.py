@@ -183,17 +183,21 @@ class Order:
 
     # Questions
 
+    def surely_ordered(self, stamp: int, actor: int) -> bool:
+        """`unordered` for one stamp, but always False for one of another unit."""
+        if stamp < self.unit:
+            return stamp < self.launch
+        who = stamp & _ACTOR_MASK
+        return who == actor or stamp < self._padded(self._clocks[actor]).item(who)
+
     def unordered(self, stamps: Array, actors: Actors) -> Array | None:
         """Which stamps do not happen before their actor's next deed; None if all do."""
         latest = int(stamps.max(initial=0))
         if latest < self.launch:
             return None
         if isinstance(actors, int):
-            single = stamps.size == 1 or stamps.min() == latest
-            if single and latest >= self.unit:
-                who, known = latest & _ACTOR_MASK, self._padded(self._clocks[actors])
-                ordered = who == actors or latest < known[who]
-                return None if ordered else np.ones(stamps.shape, bool)
+            if self.surely_ordered(latest, actors) and stamps.min() == latest:
+                return None
             found = self.unknown(stamps, self._clocks[actors])
         else:
             found = np.empty(stamps.shape, bool)

@@ -74,6 +74,20 @@ class Shadow:
         else:
             self._history(kind).add(cells, stamps, actors, own=False)
 
+    def access_one(self, site: Site, cell: int, actor: int) -> bool:
+        """A quick `access`, which does nothing and gives False unless all is plain."""
+        order = self._order
+        if not order.surely_ordered(self._written.item(cell), actor):
+            return False
+        for history in self._histories.values():
+            if not history.is_behind(cell, actor):
+                return False
+        if site.kind is Kind.WRITE:
+            self._written[cell] = order.stamp(site, actor)
+        else:
+            self._history(site.kind).supersede(cell, order.stamp(site, actor))
+        return True
+
     def erase(self, cells: Array) -> None:
         """Forget all about `cells`, which are now new memory."""
         self._written[cells] = 0

@@ -30,7 +30,8 @@ def independent_axes(op: Op) -> list[Value]:
             return []
     local = {arg for o in op.walk() for region in o.regions for arg in region.args}
     for step in op.body.walk():
-        if step.result and (not step.is_pure or local.intersection(step.operands)):
+        varies = not step.is_pure or local.intersection(step.operands)
+        if varies and step.result is not None:
             local.add(step.result)
     accesses = [step for step in inner if step.name in ("load", "store")]
     axes = list(op.body.args)

@@ -17,7 +17,7 @@ from ..detect import Kind
 from ..detect.history import subset
 from ..memory import Access, Spot
 from ..strands import Strand
-from ..values import Register, per_lane
+from ..values import Register, per_lane, uniform
 from ..views import Piece, extents_of, locate, within
 from .scalars import first_lane, who
 
@@ -78,6 +78,19 @@ class _Element:
                 raise self._outside(strand, lane or 0, axis)
         return locate(self.view, indices, read)
 
+    def touch_one(self, strand: Strand) -> tuple[Array, int] | None:
+        """The memory and position of a lone lane's element, if its access is plain."""
+        if len(strand.lanes) > 1 or strand.team is not None:
+            return None
+        ((root, offset, valid),) = self.pieces(strand)
+        buffer, thread = strand.unit.buffer(root), strand.lanes.item()
+        spreads = buffer.rows > 1 and self.site.kind is Kind.WRITE
+        if valid is not True or (spreads and buffer.layout.space != "shared"):
+            return None
+        cell = buffer.cells(buffer.row_of(thread), offset)
+        plain = buffer.touch_one(cell, self.site, thread if self._seen else None)
+        return (buffer.data, cell) if plain else None
+
     def spots(self, strand: Strand) -> Iterator[Spot]:
         """Where the lanes' elements are. Those beyond an edge are left out."""
         count, actors = len(strand.lanes), strand.actors
@@ -137,6 +150,9 @@ def _op_load(asm: Assembler, op: Op) -> None:
     )
 
     def step(strand: Strand) -> None:
+        if place := element.touch_one(strand):
+            strand.regs[result] = uniform(place[0][place[1]])
+            return
         parts = [
             (spot, convert(read_checked(strand, spot), spot.buffer.layout.stored, elem))
             for spot in element.spots(strand)
@@ -151,8 +167,11 @@ def _op_store(asm: Assembler, op: Op) -> None:
     element, value = _Element(asm, op, Kind.WRITE), op.arg("value")
 
     def step(strand: Strand) -> None:
-        values = per_lane(strand.read(value), len(strand.lanes), dtype_of(value.elem))
         strand.unit.run.changes += 1
+        if place := element.touch_one(strand):
+            place[0][place[1]] = strand.read(value)
+            return
+        values = per_lane(strand.read(value), len(strand.lanes), dtype_of(value.elem))
         for spot in element.spots(strand):
             part = values if spot.positions is None else values[spot.positions]
             part = convert(part, value.elem, spot.buffer.layout.stored)

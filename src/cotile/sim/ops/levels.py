@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -23,6 +24,8 @@ from ..values import Register, blend, dtype_for, pick
 _THREADS_IF_UNKNOWN = 1024
 # Blocks that may spin on each other run side by side up to here, as on a large GPU.
 _RESIDENT_THREADS = 1 << 18
+_BATCH_THREADS = 2048
+_BATCH_ELEMENTS = 1 << 16
 
 
 @handles("parallel")
@@ -75,32 +78,38 @@ def _run_grid(host: Strand, launch: Launch, pc: int) -> None:
         )
         hint = f"round the number of blocks up to a multiple of {launch.cluster}"
         raise LaunchError(Diagnostic("cluster-size", message, op.loc, hint))
-    threads, count = _block_size(host, launch), instances(grid)
-    resident = launch.may_spin and count * threads <= _RESIDENT_THREADS
-    together = count if launch.needs_grid or resident else launch.cluster
+    threads, order = _block_size(host, launch), run.findings.order
+    together = _side_by_side(launch, instances(grid), threads)
     if together * threads > MOST_THREADS:
         raise _too_many(op, together * threads, MOST_THREADS, "the simulator")
-    run.findings.order.begin_launch(linked=launch.linked)
+    order.begin_launch(linked=launch.linked)
     run.published.clear()
     run.memo.clear()
-    geometry, blocks = (
-        Geometry.of_blocks(together, threads),
-        _blocks(grid, launch.cluster),
-    )
+    geometry, blocks = cache(Geometry.of_blocks), _blocks(grid, launch.cluster)
     while indices := list(itertools.islice(blocks, together)):
         regs = host.regs.copy()
         for index, values in zip(op.body.args, zip(*indices, strict=True), strict=True):
-            same = len(set(values)) == 1
-            regs[run.program.slots[index]] = (
-                values[0] if same else np.repeat(values, threads)
-            )
-        unit = Unit(run, geometry, launch, indices, grid)
+            column = values[0] if len(set(values)) == 1 else np.repeat(values, threads)
+            regs[run.program.slots[index]] = column
+        unit = Unit(run, geometry(len(indices), threads), launch, indices, grid)
         unit.start(pc, regs)
         _warn_of_unobserved(unit)
     run.findings.settle()
-    run.findings.order.begin_launch()
-    run.findings.order.begin_unit(1, host.unit.names)
+    order.begin_launch()
+    order.begin_unit(1, host.unit.names)
     run.changes += 1
+
+
+def _side_by_side(launch: Launch, blocks: int, threads: int) -> int:
+    """How many blocks make a unit. Small ones are batched to share NumPy's costs."""
+    if launch.needs_grid or (launch.may_spin and blocks * threads <= _RESIDENT_THREADS):
+        return blocks
+    if launch.footprint is None or any(op.name == "print" for op in launch.ops):
+        return launch.cluster
+    fitting = min(
+        _BATCH_THREADS // threads, _BATCH_ELEMENTS // max(launch.footprint, 1)
+    )
+    return max(fitting // launch.cluster, 1) * launch.cluster
 
 
 def _blocks(grid: Sequence[int], cluster: int) -> Iterator[tuple[int, ...]]:
