@@ -27,7 +27,7 @@ from typing import Any
 RESULTS_VERSION = 1
 ZEROED = "--zeroed"
 
-_SIZE = re.compile(r"(#\s*define\s+\w*DEFAULT_[MNK]\s+)(\d+)\b")
+_SIZE = re.compile(r"(#\s*define\s+(?:\w*DEFAULT_)?[MNK]\s+)(\d+)\b")
 _CHECK = re.compile(r"^\s*//\s*CHECK(?:-NEXT)?:(.*)", re.MULTILINE)
 _FAILURE = re.compile(r".*(?:\bFAIL|\bFailed\b|\bfailed\b|[Mm]ismatch at).*")
 _ERROR = re.compile(r".*\berror: .*")
