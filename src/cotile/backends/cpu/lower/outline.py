@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ....analysis.captures import free_values
 from ....ir import (
     I1,
     I32,
@@ -33,7 +34,7 @@ def outline_tasks(body: KernelDef) -> list[KernelDef]:
         cell
         for op in body.body.walk()
         if op.name in _SPAWNS
-        for cell in _written_cells(op.body).intersection(_captured(op.body))
+        for cell in _written_cells(op.body).intersection(free_values(op.body))
     }
     outliner = _Outliner(body, functions, in_memory)
     outliner.call = outliner.b.kernel.params[0].value
@@ -43,18 +44,6 @@ def outline_tasks(body: KernelDef) -> list[KernelDef]:
 
 def _written_cells(region: Region) -> set[Value]:
     return {op.arg("var") for op in region.walk() if op.name == "set"}
-
-
-def _captured(region: Region) -> list[Value]:
-    """The values that `region` uses and does not define, in order of first use."""
-    defined: set[Value | None] = set(region.args)
-    used: dict[Value, None] = {}
-    for op in region.walk():
-        used.update(dict.fromkeys(op.operands))
-        defined.add(op.result)
-        for inner in op.regions:
-            defined.update(inner.args)
-    return [v for v in used if v not in defined and not isinstance(v, Const)]
 
 
 def _content(cell: Value) -> Type:
@@ -118,7 +107,7 @@ class _Outliner(Rewriter):
     def _spawn(self, op: Op) -> None:
         b = self.b
         extents = [b.max(extent, 0) for extent in self.mapped(op.args("extents"))]
-        captured = _captured(op.body)
+        captured = free_values(op.body)
         passed = [
             b.get(value) if isinstance(value.type, VarType) else value
             for value in (*extents, *self.mapped(captured))

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from ....analysis.roots import chain_of, roots_of, views_read, views_written
 from ....arch.cpu import CpuTarget
 from ....ir import KernelDef, Op, ScalarType, TensorType, Value
+from ...accumulators import compute_type
 from ...emitter import stored_type
 from ..abi import Layout, ParamUse
-from ..matmul import choose_shape, compute_type
+from ..matmul import choose_shape
 from ..tiles.moves import is_tiny
 
 # The least demanding first.

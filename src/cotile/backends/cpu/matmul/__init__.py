@@ -6,14 +6,13 @@ from ....passes.relays import forward_copies
 from .absorption import absorb_moves
 from .driver import Operands, emit_mma
 from .reuse import NO_REUSE, Reuse, plan_reuse
-from .shapes import choose_shape, compute_type
+from .shapes import choose_shape
 
 __all__ = [
     "NO_REUSE",
     "Operands",
     "Reuse",
     "choose_shape",
-    "compute_type",
     "emit_mma",
     "plan_reuse",
     "prepare_products",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from ....ir import F32, I64, PTR, TF32, PtrType, Value, as_int
+from ...accumulators import compute_type
 from ...addressing import Box, Tile
 from ..tiles.context import Context
 from ..tiles.moves import casts_between, emit_copy, emit_snapshot
@@ -12,7 +13,7 @@ from ..tiles.routines import Casts
 from .microkernel import OFFSET, Product, Rows, spread_stride, upcoming_step
 from .packing import emit_offsets, emit_pack
 from .reuse import Memo
-from .shapes import choose_blocking, choose_shape, compute_type
+from .shapes import choose_blocking, choose_shape
 
 # Where A must be converted or gathered, this many strips of it are staged at a time.
 _BAND_STRIPS = 16

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ....arch.cpu import CpuTarget
-from ....ir import F32, F64, I32, I64, ScalarType
+from ....ir import ScalarType
 
 # Each row needs an address register.
 _MAX_ROWS = 8
@@ -16,13 +16,6 @@ _BLOCK_BYTES = {16: 256 << 10, 32: 256 << 10, 64: 512 << 10}
 _MAX_BLOCK_COLUMNS = 512
 
 MAX_DEPTH = 512
-
-
-def compute_type(acc: ScalarType) -> ScalarType:
-    """The type in which an accumulator is held and its products are formed."""
-    if acc.is_float:
-        return F64 if acc is F64 else F32
-    return I64 if acc.bits == 64 else I32
 
 
 @dataclass(frozen=True)
