@@ -27,7 +27,8 @@ WITH_BIAS = (
     ("inputs: [x]", "inputs: [bias, x]"),
     (
         "  tensor_fields:\n",
-        "  tensor_fields:\n    - { name: bias, fbs_field: bias_uid, attr_suffix: BIAS }\n",
+        "  tensor_fields:\n"
+        "    - { name: bias, fbs_field: bias_uid, attr_suffix: BIAS }\n",
     ),
     ("{ x: 1,", "{ bias: 3, x: 1,"),
 )
@@ -112,7 +113,8 @@ def test_a_generated_schema_keeps_its_wire_format(tree, apply, tmp_path):
 
 
 def test_a_hand_written_schema_is_checked_and_left_alone(tree, apply):
-    table = "table SoftcapAttributes { y_tensor_uid: long; x_tensor_uid: long; cap: %s = 30; }"
+    table = "table SoftcapAttributes { y_tensor_uid: long; x_tensor_uid: long;"
+    table += " cap: %s = 30; }"
     (tree / SCHEMA).write_text(table % "double")
     assert "needs 'float', but the schema has 'double'" in apply(SOFTCAP, status=1).err
     (tree / SCHEMA).write_text(table % "float")
@@ -290,7 +292,8 @@ def test_a_hand_written_node_gets_its_overrides(tree, apply, tmp_path, capfd):
     shutil.copy(tmp_path / "out" / attributes, tree / attributes)
     node = tree / FRONTEND / "node/Cap.hpp"
     node.write_text(
-        '#include "Node.hpp"\nclass SoftcapNode : public Base\n{\npublic:\n    int a;\nprivate:\n    int b;\n};\n'
+        '#include "Node.hpp"\nclass SoftcapNode : public Base\n'
+        "{\npublic:\n    int a;\nprivate:\n    int b;\n};\n"
     )
     apply(SOFTCAP, "--mode", "backend")
     order = [

@@ -141,7 +141,7 @@ def test_every_generated_suite_is_built_and_passes(built):
     assert {
         "TestEmbeddingBagOperationDescriptor.RefusesWhatBreaksAModeRule",
         "TestTypes.ConvertsToggleBothWays",
-        "TestEngineFeatures.CountsEveryTypeWork",
+        "TestEngineFeatures.EachTypeIsEitherCountedOrListed",
         "TestEngineFeatures.DoesNotCountEmbeddingBagWork",
     } <= names
 

@@ -63,6 +63,7 @@ FAULTS = [
     (SOFTCAP, "header: ", "header: ../", "bad-name", "plain file name"),
     (SOFTCAP, "default_value: 30", "default_value: 1; abort()", "bad-name", "no ';'"),
     (SOFTCAP, "x: { dims: [2, 8, 16] }", "x: { dims: [2, 0] }", "bad-value", "shape"),
+    (SOFTCAP, "format: 1", "```yaml", "yaml-syntax", "Markdown fence"),
     (SOFTCAP, "    inputs", "\tinputs", "yaml-syntax", "replace the tab"),
     (EMBEDDING_BAG, "- mode: TOP_K", "- mode: TOPK", "unresolved-name", "'TOP_K'"),
     (EMBEDDING_BAG, "dimension: 0", "dimension: 1", "bad-value", "no dimension 1"),

@@ -11,7 +11,8 @@ PLACES = [
     (InEnum("e_t"), "typedef enum\n{\n  A = 1^ ///< a } \n       ///< more\n@} e_t;\n"),
     (
         InEnum("e_t"),
-        "typedef enum { X } x_t;\ntypedef enum\n{\n  A\n  = 3, /**< a\n b */\n@\n} e_t;\n",
+        "typedef enum { X } x_t;\ntypedef enum\n"
+        "{\n  A\n  = 3, /**< a\n b */\n@\n} e_t;\n",
     ),
     (
         InEnum("e_t", 900),
@@ -20,11 +21,13 @@ PLACES = [
     (InEnum("E"), "enum class E : int\n{\n  A^\n@};\n"),
     (
         InSwitch("f"),
-        "void g() { f(1); }\nint f(int a)\n{\n switch(a)\n {\n case 1:\n  return 1;\n@ // note\n case N::B:\n default:\n  return 0;\n }\n}\n",
+        "void g() { f(1); }\nint f(int a)\n{\n switch(a)\n {\n case 1:\n"
+        "  return 1;\n@ // note\n case N::B:\n default:\n  return 0;\n }\n}\n",
     ),
     (
         InSwitch("f"),
-        'int C::f(int a) const {\n switch(a) {\n case 1:\n  switch(a) { default: g("}"); }\n@ // case 2:\n default: break;\n }\n}\n',
+        "int C::f(int a) const {\n switch(a) {\n case 1:\n"
+        '  switch(a) { default: g("}"); }\n@ // case 2:\n default: break;\n }\n}\n',
     ),
     (
         InSwitch("f"),
@@ -32,11 +35,13 @@ PLACES = [
     ),
     (
         InNamespace("n"),
-        "namespace n {\n}\nnamespace n\n{\nint a = 1'000, b = '}';\n@\n} // n\nnamespace m {}\n",
+        "namespace n {\n}\nnamespace n\n{\n"
+        "int a = 1'000, b = '}';\n@\n} // n\nnamespace m {}\n",
     ),
     (
         InClass("G"),
-        'class G;\nclass G : public B {\npublic:\n struct S { private: int a; };\n auto s = R"x(})")x";\n@private:\n int b;\n};\n',
+        "class G;\nclass G : public B {\npublic:\n struct S { private: int a; };\n"
+        ' auto s = R"x(})")x";\n@private:\n int b;\n};\n',
     ),
     (
         BeforeFunction("f"),
@@ -91,5 +96,5 @@ def test_numbers_avoid_implicit_values_aliases_and_neighbours():
         "typedef enum { A = 0x10, B, C = B, D = 199, OLD = 98, E = 99U, F = 60000 } e;"
     )
     assert allot(InEnum("e"), text, ["N"]) == {"N": 60001}
-    assert allot(InEnum("e", 60000), text, ["N", "M"]) == {"N": 200, "M": 201}
-    assert allot(InEnum("e", 60000), text, ["N", "OLD"]) == {"OLD": 98, "N": 100}
+    assert allot(InEnum("e", 60000, 100), text, ["N", "M"]) == {"N": 200, "M": 201}
+    assert allot(InEnum("e", 60000, 100), text, ["N", "OLD"]) == {"OLD": 98, "N": 100}

@@ -23,8 +23,11 @@ def code_of(text: str) -> str:
 
 def mentions(text: str, name: str) -> bool:
     """Whether the code in `text` holds the identifier `name`. An include does not."""
-    pattern = rf"(?m)^(?![ \t]*#[ \t]*include).*\b{name}\b"
-    return name in text and bool(re.search(pattern, code_of(text)))
+    if name not in text:
+        return False
+    lines = (line for line in code_of(text).split("\n") if name in line)
+    code = "\n".join(line for line in lines if not re.match(r"\s*#\s*include", line))
+    return bool(re.search(rf"\b{name}\b", code))
 
 
 def closing(code: str, opening: int) -> int:

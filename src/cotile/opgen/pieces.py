@@ -11,12 +11,12 @@ from .listings import Includes, Listing, Sources, Union
 from .model import Field, Operation
 from .outputs import files_of
 from .places import (
-    EXTENSION_NUMBERS,
     AtEnd,
     BeforeFunction,
     InClass,
     InEnum,
     InList,
+    InListBefore,
     InNamespace,
     InSwitch,
     Place,
@@ -24,6 +24,9 @@ from .places import (
 from .render import render_macro
 
 _BACKEND = InNamespace("hipdnn_backend")
+# From these limits on, hipDNN numbers the extensions that belong to no one operation.
+_ATTRIBUTES = InEnum("hipdnnBackendAttributeName_t", limit=60000, step=100)
+_TAGS = InEnum("hipdnnBackendAttributeType_t", limit=10000)
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,7 @@ def _enumerators(op: Operation) -> Iterator[Piece]:
     yield Block(
         "attribute_enum_block",
         layout.ATTRIBUTE_NAMES,
-        InEnum("hipdnnBackendAttributeName_t", EXTENSION_NUMBERS),
+        _ATTRIBUTES,
         "backend.attribute_enumerators",
         attributes,
     )
@@ -187,20 +190,22 @@ def _graph_schema(op: Operation) -> Iterator[Piece]:
 
 
 def _work_model(op: Operation) -> Iterator[Piece]:
-    features, names = layout.FEATURES, [op.union_member]
+    rows: list[tuple[str, Place, str]]
     if op.counted:
-        before, switch = BeforeFunction("flopsOf"), InSwitch("logicalFlops")
-        yield Block(
-            "node_flops_overload", features, before, "work.flops_overload", names
-        )
-        yield Block("logical_flops_case", features, switch, "work.flops_case", names)
+        rows = [
+            ("node_flops_overload", BeforeFunction("flopsOf"), "flops_overload"),
+            ("logical_flops_case", InSwitch("logicalFlops"), "flops_case"),
+            ("work_model_test_case", InListBefore("counted"), "counted_test"),
+        ]
     else:
-        uncounted = InList("NO_COUNTING_CONVENTION")
-        yield Block("node_flops_overload", features, uncounted, "work.uncounted", names)
-    names = [f"{op.config.fbs_table}T"]
-    yield Block(
-        "work_model_test_case", layout.FEATURE_TESTS, AtEnd(), "work.flops_test", names
-    )
+        rows = [
+            ("node_flops_overload", InList("NO_COUNTING_CONVENTION"), "uncounted"),
+            ("work_model_test_case", AtEnd(), "uncounted_test"),
+        ]
+    for fragment, place, macro in rows:
+        path = layout.FEATURE_TESTS if macro.endswith("test") else layout.FEATURES
+        name = f"{op.config.fbs_table}T" if macro == "counted_test" else op.union_member
+        yield Block(fragment, path, place, f"work.{macro}", [name])
 
 
 def _cmake_entries(fragment: str, op: Operation, mode: str) -> Iterator[Piece]:
@@ -218,12 +223,11 @@ def _backend_plumbing(op: Operation, field: Field) -> Iterator[Piece]:
     sdk_header = (
         f"<hipdnn_flatbuffers_sdk/data_objects/{op.config.fbs_generated_header}>"
     )
-    tags = InEnum("hipdnnBackendAttributeType_t")
     tag_names = InSwitch("hipdnnGetAttributeTypeString")
     converter, both = f"toSdk{enum.name}", [*c_header, sdk_header]
     conversions = ['"DataTypeConversion.hpp"']
     rows: list[tuple[str, Place, str, str, list[str]]] = [
-        (layout.ATTRIBUTE_TYPES, tags, "type_tag", field.tag, []),
+        (layout.ATTRIBUTE_TYPES, _TAGS, "type_tag", field.tag, []),
         (layout.CONVERSION_HEADER, _BACKEND, "declare_converters", converter, both),
         (layout.CONVERSION_SOURCE, _BACKEND, "define_converters", converter, []),
         (layout.ACCESSOR_HEADER, _BACKEND, "declare_accessors", enum.setter, both),

@@ -5,6 +5,7 @@ Places are found by the structure of the code, so a tree needs no preparation.
 
 from __future__ import annotations
 
+import math
 import re
 from dataclasses import dataclass
 from typing import Protocol
@@ -13,8 +14,6 @@ from .cpp import closing, code_of, depth_between, end_of_code
 
 # The rest of a line, and the documentation that still belongs to it.
 _TAIL = re.compile(r"([ \t]*///<[^\n]*\n)*(\s*/\*\* @\} \*/[^\n]*\n)?")
-# hipDNN keeps attribute numbers from here on for extensions that are no operation's.
-EXTENSION_NUMBERS = 60000
 
 
 class NotFoundError(Exception):
@@ -64,10 +63,14 @@ class Member:
 
 @dataclass(frozen=True)
 class InEnum:
-    """At the end of an enum, or before its numbers from `limit` on."""
+    """At the end of an enum, or before its numbers from `limit` on.
+
+    An operation's first number is a multiple of `step`.
+    """
 
     name: str
-    limit: int | None = None
+    limit: float = math.inf
+    step: int = 1
 
     def __str__(self) -> str:
         return f"in the enum {self.name}"
@@ -92,7 +95,7 @@ class InEnum:
 
     def make_room(self, text: str) -> tuple[str, int]:
         members = self.members(text)
-        beyond = [m for m in members if self.limit and m.value >= self.limit]
+        beyond = [m for m in members if m.value >= self.limit]
         if beyond and beyond == members[-len(beyond) :]:
             return _after_code(text, beyond[0].offset)
         return _after_item(text, self._braces(code_of(text))[1])
@@ -174,6 +177,22 @@ class InList:
 
     def make_room(self, text: str) -> tuple[str, int]:
         return _after_item(text, _body(code_of(text), rf"\b{self.name}\s*=?")[1])
+
+
+@dataclass(frozen=True)
+class InListBefore:
+    """At the end of the initialiser list that a variable is declared after."""
+
+    variable: str
+
+    def __str__(self) -> str:
+        return f"at the end of the list before the variable {self.variable}"
+
+    def make_room(self, text: str) -> tuple[str, int]:
+        found = re.search(rf"\}}\s*;[^;{{}}]*\b{self.variable}\s*;", code_of(text))
+        if found is None:
+            raise NotFoundError
+        return _after_item(text, found.start())
 
 
 @dataclass(frozen=True)

@@ -69,6 +69,8 @@ def _syntax_error(path: Path, text: str, error: yaml.MarkedYAMLError) -> Error:
     hint = "check the indentation, and quote text that holds ':', '#' or brackets"
     if "\t" in where.text:
         hint = "YAML is indented with spaces; replace the tab"
+    elif where.text.startswith("```"):
+        hint = "remove the Markdown fence"
     elif "\xa0" in text:
         hint = "replace the file's no-break spaces (U+00A0) with plain spaces"
     message = " ".join(filter(None, [error.problem, error.context]))

@@ -8,7 +8,7 @@ from ..cpp import mentions
 from ..listings import Includes, Listing
 from ..model import Operation
 from ..pieces import Block, Line, Piece
-from ..places import InEnum, InList, InSwitch, NotFoundError
+from ..places import InEnum, InList, InListBefore, InSwitch, NotFoundError
 from ..stamps import Marked, find_blocks, mark_block, unpaired_marker
 from ..workspace import Workspace
 from .numbers import allot
@@ -120,5 +120,5 @@ def _inserted(piece: Block, text: str, block: str) -> str:
     for other in find_blocks(text):
         if other.start < offset < other.end:
             offset = other.end
-    gap = "" if isinstance(piece.place, InSwitch | InList) else "\n"
+    gap = "" if isinstance(piece.place, InSwitch | InList | InListBefore) else "\n"
     return text[:offset] + gap + block + text[offset:]

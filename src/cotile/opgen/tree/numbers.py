@@ -7,23 +7,17 @@ from collections.abc import Sequence
 
 from ..places import InEnum
 
-_RANGE = 100
-
 
 def allot(place: InEnum, text: str, names: Sequence[str]) -> dict[str, int | None]:
-    """A number for each name, in ascending order, that no other enumerator has.
-
-    In an enum with a limit, an operation has a range of its own below that limit.
-    """
+    """A number for each name, in ascending order, that no other enumerator has."""
     taken = {member.name: member.value for member in place.members(text)}
     numbers = {name: taken[name] for name in names if name in taken}
-    if place.limit is None:
-        start = max(taken.values(), default=0) + 1
-    elif numbers:
-        start = max(numbers.values()) + 1
-    else:
-        highest = max((n for n in taken.values() if n < place.limit), default=0)
-        start = (highest // _RANGE + 1) * _RANGE
+    highest = max((n for n in taken.values() if n < place.limit), default=0)
+    start = (
+        max(numbers.values()) + 1
+        if numbers
+        else (highest // place.step + 1) * place.step
+    )
     free = itertools.filterfalse(
         set(taken.values()).__contains__, itertools.count(start)
     )

@@ -7,7 +7,6 @@
 #include "HipdnnBackendAttributeType.h"
 #include "HipdnnBackendDescriptorType.h"
 #include "HipdnnDataType.h"
-#include "HipdnnOperationType.h"
 #include "HipdnnPhase.h"
 #include "HipdnnStatus.h"
 

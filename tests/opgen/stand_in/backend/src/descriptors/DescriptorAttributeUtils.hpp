@@ -1,5 +1,6 @@
 #pragma once
 
+#include "HipdnnOperationType.h"
 #include "TensorDescriptor.hpp"
 
 #include <algorithm>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <HipdnnOperationType.h>
 #include <hipdnn_frontend/node/Node.hpp>
 
 namespace hipdnn_frontend::detail
