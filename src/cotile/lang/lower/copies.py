@@ -115,7 +115,8 @@ def _check_ends(
             ctx.check(node, has <= room, "shape-mismatch", hint, *sizes)
         if source.is_chunk and as_int(has) is None and as_int(room) is not None:
             hint = "pass sizes that divide evenly, or tile with subspan(...).at"
-            warn_unless(ctx, node, has >= room, "chunk-smaller", hint, *sizes)
+            fills = (has >= room) | ctx.b.cmp_eq(has, 0)
+            warn_unless(ctx, node, fills, "chunk-smaller", hint, *sizes)
 
 
 def _notice_race(ctx: Context, source: Value, destination: Value) -> None:

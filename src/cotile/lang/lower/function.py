@@ -128,16 +128,16 @@ def lower_function(
 
 
 def _check_ending(ctx: Context) -> None:
-    signature.check_result(ctx)
-    futures.check_placeholders(ctx)
     for unshaped in ctx.unshaped if not ctx.findings.error_count else ():
-        hint = "use it in an mma, or remove it"
+        hint = "use it in an mma, or declare it as 'frag f32 [M, N] name {0}'"
         ctx.findings.error(
             unshaped.declaration,
             "mma-shape",
             "no mma gives this accumulator a shape",
             hint,
         )
+    signature.check_result(ctx)
+    futures.check_placeholders(ctx)
 
 
 def _clear_buffers(ctx: Context) -> None:

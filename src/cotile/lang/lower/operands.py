@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from ...ir import I1, I64, Const, ScalarType, Value
 from ...ir.types import MAX_RANK
-from ..errors import Located, counted, refuse
+from ..errors import Located, Refusal, counted, refuse
 from ..syntax import nodes as n
 from ..syntax.words import TYPE_NAMES
 from .context import Context
@@ -163,8 +163,8 @@ def as_tensor(ctx: Context, at: Located, meaning: Meaning) -> Tensor:
         )
         refuse(at, "rank-mismatch", message, "select one of its buffers, as in s[0]")
     if isinstance(meaning, Unshaped):
-        hint = "use it in an mma, or declare it as 'frag f32 [M, N] name {0}'"
-        refuse(at, "mma-shape", "no mma gives this accumulator a shape", hint)
+        # The next round knows its shape, or else its declaration gets the error.
+        raise Refusal
     mismatch(at, "a tensor", meaning, "name a parameter, a buffer or a view")
 
 

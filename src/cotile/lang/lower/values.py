@@ -67,10 +67,14 @@ def spell_tensor(tensor: Value) -> str:
 
 @dataclass(eq=False, repr=False)
 class Tensor(Meaning):
-    """A buffer or a view. The extents of a `chunk` were found by a division."""
+    """A buffer or a view. The extents of a `chunk` were found by a division.
+
+    `depth` counts the view operations that made it.
+    """
 
     value: Value
     is_chunk: bool = False
+    depth: int = 0
 
     def __str__(self) -> str:
         return f"a tensor ({spell_tensor(self.value)})"

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from ...ir import Value, as_int
 from ..errors import refuse
+from ..limits import MAX_NESTING
 from ..syntax import nodes as n
 from .arithmetic import bound_of
 from .context import Context
@@ -29,9 +30,13 @@ def view(ctx: Context, node: n.View) -> Meaning:
         first = ctx.b.take(base.value, 0)
         base = Array(first, base.depth - 1) if base.depth > 1 else Tensor(first)
     source = as_tensor(ctx, node, base)
+    if source.depth == MAX_NESTING:
+        message = f"this is a view of more than {MAX_NESTING} views"
+        refuse(node, "limit", message, "take it from the buffer in fewer steps")
     result = _OPERATIONS[node.at.text](ctx, node, source.value)
     keeps_extents = node.at.text in ("span_as", "sqz") and source.is_chunk
-    return Tensor(result, keeps_extents or node.at.text in ("chunk", "chunkat"))
+    is_chunk = keeps_extents or node.at.text in ("chunk", "chunkat")
+    return Tensor(result, is_chunk, source.depth + 1)
 
 
 def _per_axis(

@@ -60,13 +60,18 @@ def _block(p: Cursor) -> n.Block:
 
 def _skip_statement(p: Cursor, start: int) -> None:
     """Go on after the statement that begins at `start` and has an error."""
-    failed, braces = p.index, 0
+    failed, braces, parentheses = p.index, 0, 0
     p.seek(start)
     while p.token.kind != "end" and (braces or p.token.text != "}"):
         text = p.advance().text
         braces += (text == "{") - (text == "}")
-        ends = text == ";" or (text == "}" and p.token.starts_line)
-        if ends and not braces and p.index > failed and p.token.text != "else":
+        parentheses += (text == "(") - (text == ")")
+        ends = (
+            text in (";", "}")
+            if p.token.starts_line
+            else text == ";" and parentheses <= 0
+        )
+        if ends and not braces and p.index >= failed and p.token.text != "else":
             return
     if p.token.kind == "end":
         raise Refusal

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from ..errors import counted, give_up, refuse
 from ..limits import MAX_MACRO_TOKENS, MAX_NESTING
-from .tokens import Token, tokens_of
+from .tokens import Token, spell, tokens_of
 
 _REST = "__VA_ARGS__"
 _DEFINE_HINT = "write '#define NAME text' or '#define NAME(a, b) text'"
@@ -46,7 +46,7 @@ def parse_definition(directive: Token, words: Sequence[Token]) -> tuple[str, Mac
     if not rest or rest[0].text != "(" or rest[0].offset != name.end:
         return name.text, Macro(rest or [name.respelled("number", "1")])
     close = next((i for i, word in enumerate(rest) if word.text == ")"), 0)
-    listed = "".join(word.text for word in rest[1:close])
+    listed = spell(rest[1:close])
     params = listed.removesuffix("...").split(",") if listed else []
     variadic = listed.endswith("...")
     if variadic:
