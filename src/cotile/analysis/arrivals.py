@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..ir.core import Op, Value
-from .roles import conjuncts
+from .nesting import conjuncts
 from .variation import Variation
 
 

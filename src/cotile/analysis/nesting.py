@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -50,6 +51,21 @@ class Place:
     def inside(self, outer: Place) -> tuple[Guard | Op, ...]:
         """The controls between `outer`, which encloses this place, and here."""
         return self.controls[len(outer.controls) :]
+
+
+def conjuncts(guards: Iterable[Guard]) -> list[Guard]:
+    """The smallest guards that together say the same as `guards`."""
+    found, pending = [], list(guards)[::-1]
+    while pending:
+        cond, truth = guard = pending.pop()
+        op = cond.op
+        if op is not None and op.name == "not":
+            pending.append(Guard(op.arg("a"), not truth))
+        elif op is not None and op.name == ("and" if truth else "or"):
+            pending += [Guard(operand, truth) for operand in op.operands[::-1]]
+        else:
+            found.append(guard)
+    return found
 
 
 def unit_of(level: Op) -> int:

@@ -15,7 +15,7 @@ import numpy as np
 from ..ir.arithmetic import OPERATORS, Array, convert, dtype_of, evaluate
 from ..ir.core import Const, Op, Value, as_int
 from ..ir.types import ScalarType
-from .nesting import Guard, Nesting, Place, instances_of
+from .nesting import Guard, Nesting, Place, conjuncts, instances_of
 
 _LARGEST_TABLE = 1 << 16
 
@@ -25,21 +25,6 @@ class Members(NamedTuple):
 
     mask: Array
     exact: bool
-
-
-def conjuncts(guards: Iterable[Guard]) -> list[Guard]:
-    """The smallest guards that together say the same as `guards`."""
-    found, pending = [], list(guards)[::-1]
-    while pending:
-        cond, truth = guard = pending.pop()
-        op = cond.op
-        if op is not None and op.name == "not":
-            pending.append(Guard(op.arg("a"), not truth))
-        elif op is not None and op.name == ("and" if truth else "or"):
-            pending += [Guard(operand, truth) for operand in op.operands[::-1]]
-        else:
-            found.append(guard)
-    return found
 
 
 class Roles:

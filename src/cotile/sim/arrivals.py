@@ -1,11 +1,11 @@
-"""How many arrivals complete a generation, where only the launch can tell."""
+"""How many arrivals complete a generation, from the sizes that a launch really has."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from ..analysis.arrivals import triggers_of
-from ..analysis.roles import conjuncts
+from ..analysis.nesting import conjuncts
 from ..diagnostics import Diagnostic, LaunchError
 from ..ir import Op, Value
 from ..ir.arithmetic import Array
@@ -52,22 +52,26 @@ def _arrivers(strand: Strand, launch: Launch, trigger: Op, slots: int) -> Array:
     unit, place = strand.unit, launch.ops[trigger]
     if not place.levels:
         return np.zeros((slots, unit.size), bool)
-    regs, geometry = strand.pool.program.slots, unit.blocks
-    block = {index: strand.regs[regs[index]] for index in launch.op.body.args}
+    slot_of, geometry = strand.pool.program.slots, unit.blocks
+    block = {index: strand.regs[slot_of[index]] for index in launch.op.body.args}
     for level in place.levels:
         known = block | geometry.indices
         extents = [forecast(launch, n, strand, known) for n in level.args("extents")]
         if any(extent is None for extent in extents):
             message = "the block's own code decides how many threads trigger here"
             hint = "state the number of arrivals, as in `event<N>`"
-            raise LaunchError(Diagnostic("event-count", message, trigger.loc, hint))
+            raise LaunchError(Diagnostic("unknown-arrival-count", message, trigger.loc, hint))
         geometry = geometry.divide(level, launch.width(level), extents)
     mask, known = geometry.exists, block | geometry.indices
+    # A guard that chooses whole blocks matters only where they arrive in other blocks.
+    wide = trigger.attrs["cluster"] or not launch.nesting.declared(trigger.arg("event"))
+    choosing = known if wide else geometry.indices
     for cond, truth in conjuncts(place.guards):
-        holds = forecast(launch, cond, strand, known)
-        if holds is not None and launch.variation.axes_of(cond):
-            mask = mask & (holds == truth)
-    index = forecast(launch, trigger.arg("index"), strand, geometry.indices)
+        formula = launch.forecast(cond)
+        if formula is not None and any(leaf in choosing for leaf in formula.leaves):
+            holds = forecast(launch, cond, strand, known)
+            mask = mask & (holds is None or holds == truth)
+    index = forecast(launch, trigger.arg("index"), strand, known)
     if index is not None:
         number = index % slots if trigger.attrs["ring"] else index
         mask = mask & (number == np.arange(slots)[:, None])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..analysis.roles import conjuncts
+from ..analysis.nesting import conjuncts
 from ..ir import Op, Value
 from ..ir.arithmetic import Array
 from .detect import Waiter

@@ -13,8 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....analysis.nesting import Guard, Place, unit_of
-from ....analysis.roles import conjuncts
+from ....analysis.nesting import Guard, Place, conjuncts, unit_of
 from ....analysis.variation import is_private
 from ....ir import I1, Const, Op, Value, as_int
 from ....ir.rewrite import Rewriter

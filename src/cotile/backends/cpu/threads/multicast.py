@@ -8,8 +8,7 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from ....analysis.nesting import Guard
-from ....analysis.roles import conjuncts
+from ....analysis.nesting import Guard, conjuncts
 from ....analysis.roots import roots_of, roots_written, views_read, views_written
 from ....diagnostics import CompileError, Diagnostic
 from ....ir import Op, Value

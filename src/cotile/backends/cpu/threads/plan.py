@@ -13,8 +13,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ....analysis.nesting import LOOPS, THREADS_IN, Guard, Place, unit_of
-from ....analysis.roles import conjuncts
+from ....analysis.nesting import LOOPS, THREADS_IN, Guard, Place, conjuncts, unit_of
 from ....analysis.variation import NO_AXES, Axes, Variation
 from ....ir import Op, Value, as_int
 from .spins import find_spins

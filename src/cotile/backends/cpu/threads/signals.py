@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 
 from ....analysis.arrivals import arrival_counts, triggers_of
-from ....analysis.roles import conjuncts
+from ....analysis.nesting import conjuncts
 from ....diagnostics import CompileError, Diagnostic
 from ....ir import I64, U8, Op, Value
 from ....ir.rewrite import Rewriter
