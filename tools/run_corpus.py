@@ -92,6 +92,7 @@ def run_once(
     folder, prepack = str(path.parent.absolute()), prepack_of(text)
     words = ["-m", "cotile", "run", path.name, "-I", folder, "-t", args.target]
     words += ["--prepack", prepack] if prepack else []
+    words += ["--", "--disable-timing"] if '"--disable-timing"' in text else []
     if zeroed:
         words = [str(Path(__file__).absolute()), ZEROED, path.name, folder, prepack]
     with tempfile.TemporaryDirectory() as scratch:

@@ -137,7 +137,7 @@ def _block_size(host: Strand, launch: Launch) -> int:
 def _too_many(op: Op, needed: int, limit: int, holder: str) -> LaunchError:
     message = f"this level takes {needed} threads, but {holder} has room for {limit}"
     hint = "give the level fewer instances, and loop over the rest"
-    return LaunchError(Diagnostic("too-many-threads", message, op.loc, hint))
+    return LaunchError(Diagnostic("level-size", message, op.loc, hint))
 
 
 def _warn_of_unobserved(unit: Unit) -> None:
