@@ -155,6 +155,7 @@ declare(
         "assert",
         "Unless `cond` holds, fail the launch with a message built as by `print`. A "
         "`warning` is reported once for each loaded kernel, and the launch goes on. "
+        "One that is `proved` holds, and is kept for what it tells later passes. "
         "In low IR for a CPU, a pointer stands for the text that it points to.",
         "cond:bool values:register*",
         attrs={
@@ -162,6 +163,7 @@ declare(
             "code": AttrDef("str", "assertion"),
             "hint": AttrDef("str", ""),
             "warning": flag(),
+            "proved": flag(),
         },
         rule=_format_rule,
     ),

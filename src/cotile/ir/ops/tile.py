@@ -2,7 +2,7 @@
 
 A view never owns memory. An element of a view that lies outside any view or buffer
 behind it reads as zero, and a store to it is dropped. An index outside the extents of
-the view that is being indexed is an error.
+the view that is being indexed is an error, which an access that is `proved` cannot make.
 """
 
 from __future__ import annotations
@@ -142,6 +142,8 @@ def _reduce_rule(op: Op) -> str | None:
     return None
 
 
+_PROVED = {"proved": flag()}
+
 declare(
     OpDef(
         "alloc",
@@ -208,6 +210,7 @@ declare(
         "Read one element.",
         "src:tensor indices:index*",
         lambda op: op.arg("src").elem,
+        _PROVED,
         effect=Effect.READ,
         reads=("src",),
         rule=_element_rule,
@@ -216,6 +219,7 @@ declare(
         "store",
         "Write one element.",
         "dst:tensor indices:index* value:scalar",
+        attrs=_PROVED,
         writes=("dst",),
         rule=_element_rule,
     ),
@@ -224,7 +228,7 @@ declare(
         "Update one element indivisibly, and give its old value. `cas` compares bits.",
         "dst:tensor indices:index* value:scalar compare:scalar?",
         lambda op: op.arg("dst").elem,
-        {"kind": choice(*ATOMICS)},
+        {"kind": choice(*ATOMICS), **_PROVED},
         reads=("dst",),
         writes=("dst",),
         rule=_atomic_rule,
@@ -234,6 +238,7 @@ declare(
         "The address of one element, for a `call`, which may do anything with it.",
         "src:tensor indices:index*",
         lambda op: PtrType(op.arg("src").elem, op.arg("src").tensor.space),
+        _PROVED,
         effect=Effect.READ,
         reads=("src",),
         writes=("src",),

@@ -3,61 +3,37 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from ....analysis.roots import roots_of
-from ....ir import F32, ScalarType, Value
+from ....analysis.demands import Demand, index_demands, product_demands
+from ....ir import F32, Op, ScalarType, Value
 from ....ir.arithmetic import integer_range
 from ...addressing import Box, Place, Tile, pointee
 from ..matmul import Operands
 from ..tiles.context import Context
 
 
-def require(
-    ctx: Context, cond: Value, *message: str | Value, code: str, hint: str
-) -> None:
-    """Check at run time what cannot be proved, and rely on it from here on."""
-    if not ctx.bounds.holds(cond):
-        ctx.b.require(cond, *message, code=code, hint=hint)
-        ctx.bounds.assume(cond)
+def require(ctx: Context, demands: Iterable[Demand], *, proved: bool = False) -> None:
+    """Check at run time what is not proved, and rely on it from here on."""
+    for demand in demands:
+        if not ctx.bounds.holds(demand.cond):
+            if not proved:
+                ctx.b.require(
+                    demand.cond, *demand.message, code=demand.code, hint=demand.hint
+                )
+            ctx.bounds.assume(demand.cond)
 
 
 def require_product(ctx: Context, operands: Operands) -> None:
     """Check that the extents of an `mma` agree, where only the launch knows them."""
-    (rows, columns), a, b = operands.acc.extents, operands.a.extents, operands.b.extents
-    depth = a[1] if operands.meta is None else a[1] * 2
-    for axis, left, right in (
-        ("M", rows, a[0]),
-        ("N", columns, b[1]),
-        ("K", depth, b[0]),
-    ):
-        require(
-            ctx,
-            ctx.b.cmp_eq(left, right),
-            *(f"the operands of this mma differ in {axis}: ", left, " and ", right),
-            code="mma-shape",
-            hint="give both tiles the same extent, for example with `subspan`",
-        )
+    shapes = [tile.extents for tile in (operands.acc, operands.a, operands.b)]
+    require(ctx, product_demands(ctx.b, shapes, sparse=operands.meta is not None))
 
 
-def emit_place(
-    ctx: Context, view: Value, tile: Tile, indices: Sequence[Value]
-) -> Place:
-    """Locate an element of `view`, whose indices must lie within its extents."""
-    name = view.name or roots_of(view)[0].name
-    subject = f"'{name}'" if name else "the tensor"
-    if name and not view.name:
-        subject = f"a view of {subject}"
-    for axis, (index, extent) in enumerate(zip(indices, tile.extents, strict=True)):
-        for cond in (index >= 0, index < extent):
-            require(
-                ctx,
-                cond,
-                *("index ", index, f" is outside axis {axis} of {subject}, "),
-                *("whose extent is ", extent),
-                code="index-outside",
-                hint="guard the access with an `if`, or correct the loop's bound",
-            )
+def emit_place(ctx: Context, access: Op, tile: Tile, indices: Sequence[Value]) -> Place:
+    """Locate an element, whose indices must lie within the extents of its view."""
+    demands = index_demands(ctx.b, access.operands[0], tile.extents, indices)
+    require(ctx, demands, proved=bool(access.attrs["proved"]))
     return ctx.views.locate(tile, indices)
 
 

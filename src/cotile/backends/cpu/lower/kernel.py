@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ....analysis.demands import division_demands, extent_demands
 from ....analysis.roots import roots_of
 from ....arch.cpu import CpuTarget
 from ....diagnostics import CompileError, Diagnostic
@@ -115,14 +116,7 @@ class _Lowering(Rewriter):
     def _op_alloc(self, op: Op) -> None:
         b, type = self.b, op.value.tensor
         extents = self.mapped(op.args("extents"))
-        for extent in extents:
-            require(
-                self.ctx,
-                extent >= 0,
-                *(f"'{op.value.name or 'a buffer'}' would have an extent of ", extent),
-                code="negative-extent",
-                hint="check the sizes from which the extent is computed",
-            )
+        require(self.ctx, extent_demands(b, op.value, extents))
         storage = self.uses.of_buffer(op.value, self.ctx.cpu)
         padded = [*extents[:-1], b.index(storage.row)] if storage.row else extents
         count = as_int(self.views.product(padded))
@@ -140,7 +134,7 @@ class _Lowering(Rewriter):
 
     def _place(self, op: Op) -> tuple[Value, Value]:
         view, indices = op.operands[0], self.mapped(op.args("indices"))
-        return emit_place(self.ctx, view, self.tiles[view], indices)
+        return emit_place(self.ctx, op, self.tiles[view], indices)
 
     def _op_load(self, op: Op) -> None:
         self.values[op.value] = self.ctx.load(op.value.elem, self._place(op))
@@ -197,15 +191,7 @@ class _Lowering(Rewriter):
         return root.op is not None and bool(self.uses.of_buffer(root, self.ctx.cpu).row)
 
     def _op_div(self, op: Op) -> None:
-        divisor = self.value(op.arg("b"))
-        if divisor.type is divisor.elem and divisor.elem.is_integer:
-            require(
-                self.ctx,
-                self.b.cmp_ne(divisor, 0),
-                *("cannot divide ", self.value(op.arg("a")), " by zero"),
-                code="divide-by-zero",
-                hint="test the divisor first",
-            )
+        require(self.ctx, division_demands(self.b, *self.mapped(op.operands)))
         self.clone(op)
 
     _op_mod = _op_div
@@ -214,7 +200,8 @@ class _Lowering(Rewriter):
         cond = self.value(op.arg("cond"))
         if self.bounds.holds(cond):
             return
-        self.clone(op)
+        if not op.attrs["proved"]:
+            self.clone(op)
         if not op.attrs["warning"]:
             self.bounds.assume(cond)
 
