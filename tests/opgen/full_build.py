@@ -16,7 +16,7 @@ def test_everything_builds_and_passes(shared, tmp_path, capfd):
     outcome = opgen(capfd, "--config", *configs, "--apply", tree)
     assert outcome.status == 0, outcome.err
 
-    build(tree)
+    build(tree, unity=False)
     names = passing_tests(tree)
     lowerings = [name for name in names if "DescriptorLowering." in name]
     assert len(lowerings) == 11 + 2 + 2 + 1

@@ -101,7 +101,7 @@ def built(tmp_path_factory):
     tree = new_tree(tmp_path_factory.mktemp("build"))
     words = ["opgen", "--config", EVERY_TYPE, EMBEDDING_BAG, "--apply", tree]
     assert main([str(word) for word in words]) == 0
-    build(tree)
+    build(tree, unity=True)
     return tree, passing_tests(tree)
 
 
@@ -119,7 +119,7 @@ def faulty(built):
             f'if(std::string(std::getenv("FAULT")) == "{name}") {{ {statement}; }}\n'
         )
         replace_in(tree / path, line, line + planted)
-    build(tree, "backend_tests", "integration_tests")
+    build(tree, "backend_tests", "integration_tests", unity=True)
     return tree
 
 

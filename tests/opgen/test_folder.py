@@ -106,6 +106,14 @@ def test_the_fragments_of_several_operations_do_not_collide(tmp_path, capfd):
         )
 
 
+def test_the_fragments_of_a_renamed_mode_are_replaced(tmp_path, capfd):
+    renamed = variant(tmp_path, EMBEDDING_BAG, ("name: pooling", "name: how"))
+    for config in (EMBEDDING_BAG, renamed):
+        opgen(capfd, "--config", config, "--output-dir", tmp_path / "out")
+    fragments = (tmp_path / "out/fragments").glob("mode_*")
+    assert [path.stem.rpartition("_")[2] for path in fragments] == ["how"] * 3
+
+
 def test_output_depends_on_neither_order_nor_hash_seed(tmp_path):
     for seed, configs in enumerate(
         [(SOFTCAP, EMBEDDING_BAG), (EMBEDDING_BAG, SOFTCAP)]

@@ -50,10 +50,14 @@ def variant(folder, source, *replacements):
     return path
 
 
-def build(tree, *targets):
-    """Compile with one job, under ASan and UBSan, with warnings as errors."""
+def build(tree, *targets, unity):
+    """Compile with one job, under ASan and UBSan, with warnings as errors.
+
+    A `unity` build joins each program's sources: fast, but a missing include can hide.
+    """
+    options = [f"-DCMAKE_UNITY_BUILD={unity}", "-DCMAKE_UNITY_BUILD_BATCH_SIZE=0"]
     for command in (
-        ["cmake", "-S", tree, "-B", tree / "build", "-G", "Ninja"],
+        ["cmake", "-S", tree, "-B", tree / "build", "-G", "Ninja", *options],
         ["ninja", "-C", tree / "build", "-j", "1", *targets],
     ):
         done = subprocess.run(command, capture_output=True, text=True, check=False)

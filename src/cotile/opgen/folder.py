@@ -25,8 +25,15 @@ def write_folder(
         for file in files_of(op, mode):
             workspace.generate(file.path, op.name, file.render(op))
         folder = _fragment_folder(op, len(operations) == 1, workspace)
-        for name, text in _fragments(op, mode).items():
-            workspace.generate(f"{folder}/{name}.txt", op.name, text)
+        texts = {
+            f"{folder}/{name}.txt": text for name, text in _fragments(op, mode).items()
+        }
+        for path, text in texts.items():
+            workspace.generate(path, op.name, text)
+        # Only the fragments of modes come and go with the config.
+        for path in workspace.files_in(folder, "mode_*.txt"):
+            if mode != "frontend" and path not in texts:
+                workspace.retire(path, op.name)
 
 
 def _fragment_folder(op: Operation, is_alone: bool, workspace: Workspace) -> str:

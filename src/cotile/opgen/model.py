@@ -153,6 +153,7 @@ class Enum:
     getter: str = ""
     values: tuple[Enumerator, ...] = ()
     sdk_sentinel: str = ""
+    sdk_zero_is_unset: bool = False
     sdk_default: str = ""
     frontend_sentinel: bool = False
     must_be_set: bool = False
@@ -164,7 +165,7 @@ class Enum:
         """The schema's value for "not set", or nothing if it has none."""
         if self.sdk_sentinel:
             return f"{self.sdk_type}::{self.sdk_sentinel}"
-        return f"{self.sdk_type}{{}}" if self.must_be_set and not self.values else ""
+        return f"{self.sdk_type}{{}}" if self.sdk_zero_is_unset else ""
 
     @property
     def sdk_members(self) -> list[tuple[str, int]]:
@@ -363,6 +364,12 @@ class Operation:
     @property
     def label(self) -> str:
         return self.config.error_label or self.name
+
+    def context(self, item: Tensor | Field) -> str:
+        """How the frontend's error messages speak of `item`."""
+        if isinstance(item, Field) and item.kind == "data_type":
+            return f"{self.label} {item.label}"
+        return f"{self.label} {item.name}"
 
     @property
     def union_member(self) -> str:

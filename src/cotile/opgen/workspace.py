@@ -107,6 +107,13 @@ class Workspace:
         elif not (marked and marked.kept):
             self.write(path, stamp_file(owner, body))
 
+    def retire(self, path: str, owner: str) -> bool:
+        """Remove `path` if it was generated for `owner`, and say whether it is gone."""
+        marked = find_stamp(self.read(path) or "")
+        if marked and marked.owner == owner and self.may_replace(path, marked):
+            self.write(path, None)
+        return self.read(path) is None
+
     def _former(self, path: str) -> str | None:
         data = self._stored[path]
         return None if data is None else _decode(data)

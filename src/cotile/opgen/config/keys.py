@@ -189,7 +189,9 @@ class DataField(Section):
     default_value: Code = key("The frontend's initial value.", "")
     shared: bool = key("Another operation defines the attribute and its enum.", False)
     fbs_optional: bool = key(
-        "A `bool` is optional; a mode's getter returns an optional.", False
+        "A number or `bool` is optional; a mode's getter returns an optional.",
+        False,
+        "scalar_float scalar_int32 scalar_int64 bool mode",
     )
     test_value: Values | None = key("A value for the tests.", None, _NUMBERS)
     test_label: str = key("Names the field in test output.", "")

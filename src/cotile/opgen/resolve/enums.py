@@ -75,6 +75,8 @@ def resolve_mode(
         enum = _defined(enum, written, written.enum_def, findings)
         sample, other = _defined_samples(enum, written, given, findings)
     else:
+        in_schema = enum.must_be_set and not written.frontend_sentinel_only
+        enum = replace(enum, sdk_zero_is_unset=in_schema)
         sample, other = _undefined_samples(enum, written, given, findings)
     field = _with_enum(field, enum)
     return replace(

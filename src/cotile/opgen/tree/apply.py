@@ -121,12 +121,7 @@ def _constants(op: Operation, mode: str, workspace: Workspace) -> list[Piece]:
     if mode == "frontend" or not op.config.test_data.constants_include:
         return []
     empty = constants_file(op, [])
-    text = workspace.read(empty.path)
-    stamp = find_stamp(text) if text else None
-    was_generated = stamp is not None and stamp.owner == op.name
-    if not text or (
-        stamp and was_generated and workspace.may_replace(empty.path, stamp)
-    ):
+    if workspace.retire(empty.path, op.name):
         workspace.write(empty.path, empty.render(op))
     place = InNamespace("hipdnn_tests::constants")
     return [Block("constants", empty.path, place, "backend.constants", op.constants)]
@@ -147,13 +142,11 @@ def _remove_leftovers(
     current.add(constants_file(op, []).path)
     for folder in layout.GENERATED_FOLDERS[mode]:
         for path in workspace.files_in(folder):
-            stamp = None if path in current else find_stamp(workspace.read(path) or "")
-            if stamp and stamp.owner == op.name and workspace.may_replace(path, stamp):
-                _remove_file(path, shared, workspace)
+            if path not in current and workspace.retire(path, op.name):
+                _unlist(path, shared, workspace)
 
 
-def _remove_file(path: str, shared: Sequence[str], workspace: Workspace) -> None:
-    workspace.write(path, None)
+def _unlist(path: str, shared: Sequence[str], workspace: Workspace) -> None:
     for other in shared:
         if text := workspace.read(other):
             workspace.write(other, without_file(text, path.rpartition("/")[2]))
