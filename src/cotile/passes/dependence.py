@@ -13,10 +13,10 @@ from dataclasses import dataclass
 
 from ..analysis.bounds import Bounds
 from ..analysis.polynomial import Monomial, Polynomial
-from ..analysis.roots import chain_of, roots_of
+from ..analysis.roots import chain_of
 from ..ir.core import Op, Value, as_int
 from ..ir.types import ScalarType
-from .loops import Variance, counting_values
+from .loops import Variance, accesses_by_root, counting_values
 
 _MAX_PAIRS = 400
 
@@ -195,17 +195,10 @@ class _Dependence:
 
 def is_independent(loop: Op) -> bool:
     """Whether no iteration of an element loop touches memory that another writes."""
-    accesses: dict[Value, list[Op]] = {}
-    private = set()
-    for op in loop.walk():
-        if op.name == "alloc":
-            private.add(op.value)
-        elif op.name in ("load", "store"):
-            for root in roots_of(op.operands[0]):
-                accesses.setdefault(root, []).append(op)
+    private = {op.value for op in loop.walk() if op.name == "alloc"}
     written = [
         ops
-        for root, ops in accesses.items()
+        for root, ops in accesses_by_root(loop).items()
         if root not in private and any(op.name == "store" for op in ops)
     ]
     return not written or all(map(_Dependence(loop).separates, written))

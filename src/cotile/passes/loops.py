@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from ..analysis.roots import roots_of
 from ..ir.builder import IRBuilder
 from ..ir.core import Op, Value, as_int
 from ..ir.types import I32, I64, U32
@@ -19,6 +20,16 @@ def is_element_loop(op: Op) -> bool:
     return op.name == "for" and all(
         inner.is_pure or inner.name in _SCALAR_CODE for inner in op.walk()
     )
+
+
+def accesses_by_root(loop: Op) -> dict[Value, list[Op]]:
+    """The loads and stores that may reach each buffer, in order."""
+    accesses: dict[Value, list[Op]] = {}
+    for op in loop.walk():
+        if op.name in ("load", "store"):
+            for root in roots_of(op.operands[0]):
+                accesses.setdefault(root, []).append(op)
+    return accesses
 
 
 def cells_set(op: Op) -> set[Value]:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 
-from ..analysis.roots import roots_of, sources_of
+from ..analysis.roots import roots_of
 from ..ir.core import KernelDef, Op, Value, as_int
 from ..ir.types import I1
-from .loops import Variance, is_element_loop, may_fail
+from .loops import Variance, accesses_by_root, is_element_loop, may_fail
 from .patch import Patcher
 
 
@@ -52,26 +52,20 @@ def _only_feeds_itself(loop: Op, accesses: list[Op]) -> bool:
     return True
 
 
-def _promotable(loop: Op, done: dict[Op, Value]) -> Iterator[_Element]:
-    ops = list(loop.walk())
-    if any(op.definition.terminator for op in ops):
+def _promotable(loop: Op, done: Container[Op]) -> Iterator[_Element]:
+    if any(op.definition.terminator for op in loop.walk()):
         return
-    variance, promoted = Variance(loop), set(done)
+    variance, by_root = Variance(loop), accesses_by_root(loop)
     for store, loops in _certain_stores((loop,), variance):
-        if store in promoted or not variance.is_invariant(*_place(store)):
+        root, *others = roots_of(store.arg("dst"))
+        if others or store in done or not variance.is_invariant(*_place(store)):
             continue
-        roots = set(roots_of(store.arg("dst")))
-        accesses = [
-            op
-            for op in ops
-            if op.name in ("load", "store") and roots & set(roots_of(op.operands[0]))
-        ]
+        accesses = by_root.pop(root, [])
         if (
-            all(_place(op) == _place(store) for op in accesses)
+            {_place(op) for op in accesses} == {_place(store)}
             and set(loops[-1].walk()).issuperset(accesses)
-            and (not sources_of(store.arg("dst")) or _only_feeds_itself(loop, accesses))
+            and (root is store.arg("dst") or _only_feeds_itself(loop, accesses))
         ):
-            promoted.update(accesses)
             yield _Element(store, loops, accesses)
 
 

@@ -6,9 +6,8 @@ first is invariant and the second counts up, so that addresses become linear.
 
 from __future__ import annotations
 
-from ..ir.arithmetic import integer_range
 from ..ir.core import KernelDef, Op, Value, as_int
-from ..ir.types import I64
+from ..ir.types import I64, integer_range
 from .loops import Variance, counting_values, is_element_loop
 from .patch import Patcher
 

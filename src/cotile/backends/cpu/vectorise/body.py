@@ -16,6 +16,10 @@ _COMBINING = {name: name for name in ("add", "mul", "min", "max", "and", "or", "
 _COMBINING |= {"sub": "add", "fma": "add"}
 # Where the running value must stand, in the ops that do not commute.
 _RUNNING_OPERAND = {"sub": 0, "fma": 2}
+# Each nests the rest of the body one level deeper.
+_MAX_CONTINUES = 16
+# Each takes a walk over the body to classify.
+_MAX_CARRIED = 64
 
 
 class NotVectorisable(Exception):
@@ -78,6 +82,8 @@ def _without_continue(ops: list[Op]) -> list[Op]:
 
 def straightened(loop: Op) -> Op:
     """`loop`, with the early ends of its iterations as branches where they can be."""
+    if sum(op.name == "continue" for op in loop.walk()) > _MAX_CONTINUES:
+        raise NotVectorisable
     body = Region(loop.body.args, _without_continue(loop.body.ops))
     return Op(loop.definition, loop.groups, loop.attrs, loop.loc, (body,))
 
@@ -107,7 +113,10 @@ def find_carried(loop: Op) -> Carried:
     cells = dict.fromkeys(op.arg("var") for op in ops if op.name == "set")
     uses = Counter(value for op in ops for value in op.operands)
     carried = Carried()
-    for cell in (cell for cell in cells if cell not in private):
+    outer = [cell for cell in cells if cell not in private]
+    if len(outer) > _MAX_CARRIED:
+        raise NotVectorisable
+    for cell in outer:
         floating = content_of(cell).is_float
         first = next(op for op in ops if cell in op.operands)
         if first.name == "set" and first in loop.body.ops:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -33,8 +34,8 @@ class Conditions:
     clamps: dict[Op, Value] = field(default_factory=dict)
 
     @property
-    def truths(self) -> dict[Value, bool]:
-        return self.guards | self.expected | self.required
+    def truths(self) -> Mapping[Value, bool]:
+        return ChainMap(self.required, self.expected, self.guards)
 
     @property
     def settled(self) -> dict[Value, Value]:
@@ -45,7 +46,7 @@ class Conditions:
 
     def decides(self, cond: Value, truth: bool) -> bool:
         """Whether `cond` has this truth value throughout the main loop."""
-        return self.truths.items() >= set(conjuncts(cond, truth))
+        return all(self.truths.get(c) is t for c, t in conjuncts(cond, truth))
 
 
 def as_constants(truths: Mapping[Value, bool]) -> dict[Value, Value]:

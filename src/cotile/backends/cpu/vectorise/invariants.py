@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from ....ir.core import Op, Value
+from .conditions import Conditions
 from .plan import Plan
 
 _MOVABLE = frozenset(("var", "get", "set", "if"))
@@ -21,6 +24,15 @@ def split_invariants(plan: Plan) -> tuple[list[Op], list[Op]]:
         varying |= moved & used
 
 
+def _taken(ops: list[Op], conditions: Conditions) -> Iterator[Op]:
+    """`ops`, with each branch that the main loop always takes in place of its `if`."""
+    for op in ops:
+        if op.name == "if" and conditions.decides(op.arg("cond"), True):
+            yield from _taken(op.regions[0].ops, conditions)
+        else:
+            yield op
+
+
 def _split(plan: Plan, varying: set[Value]) -> tuple[list[Op], list[Op]]:
     """What two or more independent iterations all load, none of them writes.
 
@@ -29,7 +41,7 @@ def _split(plan: Plan, varying: set[Value]) -> tuple[list[Op], list[Op]]:
     stores = (op for op in plan.loop.walk() if op.name == "ptr_store")
     may_load = not any(plan.main_shapes.is_uniform(op.arg("ptr")) for op in stores)
     once, repeated = [], []
-    for op in plan.loop.body.ops:
+    for op in _taken(plan.loop.body.ops, plan.conditions):
         nested = list(op.walk())
         if all(_is_movable(inner, varying, may_load) for inner in nested):
             once.append(op)

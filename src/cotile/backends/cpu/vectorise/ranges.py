@@ -9,10 +9,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import reduce
 
-from ....ir.arithmetic import integer_range
 from ....ir.builder import Index, IRBuilder
 from ....ir.core import Op, Value, as_int
-from ....ir.types import I1, I64
+from ....ir.types import I1, I64, integer_range
 from .body import reached_from
 from .conditions import ordered_sides
 from .plan import Plan
@@ -110,17 +109,27 @@ class Ranges:
 
     def _interval(self, value: Value) -> Interval:
         """Bounds, in the first iteration, of a number that wraps to `value`."""
-        if value not in self._intervals:
-            if value in self._plan.shapes.inner_loops:
-                interval = self._counter(self._plan.shapes.inner_loops[value])
-            elif value in self._nested and value.op is not None:
-                interval = self._combine(value.op)
+        # Operands first, without recursion: a chain of sums may be very long.
+        pending = [value]
+        while value not in self._intervals:
+            op = pending[-1].op if pending[-1] in self._nested else None
+            missing = [v for v in op.operands if v not in self._intervals] if op else []
+            if missing:
+                pending.append(missing[0])
             else:
-                interval = (self._initial(value),) * 2
-            if value.elem.bits == 64:
-                self._demand_within(interval, -_MAX_VALUE, _MAX_VALUE)
-            self._intervals[value] = interval
+                self._derive(pending.pop())
         return self._intervals[value]
+
+    def _derive(self, value: Value) -> None:
+        if value in self._plan.shapes.inner_loops:
+            interval = self._counter(self._plan.shapes.inner_loops[value])
+        elif value in self._nested and value.op is not None:
+            interval = self._combine(value.op)
+        else:
+            interval = (self._initial(value),) * 2
+        if value.elem.bits == 64:
+            self._demand_within(interval, -_MAX_VALUE, _MAX_VALUE)
+        self._intervals[value] = interval
 
     def _counter(self, loop: Op) -> Interval:
         b = self._b
