@@ -1,0 +1,143 @@
+"""What a kernel may ask of each GPU, in terms that all makers share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from . import amd, nvidia
+
+# The largest cluster that launches without opting in to a size that is not portable.
+_PORTABLE_CLUSTER = 8
+
+TMA_RANK = 5
+TMA_BOX = 256
+TMA_ALIGNMENT = 16
+EVENT_BYTES = 8
+# The counts that `setmaxnreg` takes.
+REGISTER_COUNTS = range(24, 257, 8)
+
+
+class MatrixUnit(NamedTuple):
+    """A family of matrix instructions, for operands of the types named in `types`.
+
+    `shape` is the least M, N and K, and larger tiles are multiples of it. K counts the
+    zeros of a `sparse` A. One instruction has up to `widest` columns.
+    """
+
+    name: str
+    types: tuple[str, ...]
+    shape: tuple[int, int, int]
+    sparse: bool = False
+    widest: int = 0
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The most threads, blocks in a cluster, and bytes for a block or for a thread.
+
+    `registers` is the most for one thread, and `register_file` for one block.
+    """
+
+    name: str
+    wave: int
+    threads: int
+    shared_bytes: int
+    local_bytes: int
+    registers: int
+    register_file: int
+    units: tuple[MatrixUnit, ...]
+    cluster: int = 1
+    has_tma: bool = False
+    reallocates_registers: bool = False
+
+
+_HALVES, _BYTES = ("f16", "bf16"), ("i8", "u8")
+_FP8, _FNUZ = ("f8e4m3", "f8e5m2"), ("f8e4m3fnuz", "f8e5m2fnuz")
+_NIBBLES = ("i4", "u4")
+
+
+def _nvidia_units(gpu: nvidia.NvidiaTarget) -> tuple[MatrixUnit, ...]:
+    bytes_ = _BYTES + _FP8 * gpu.has_fp8
+    units = [
+        MatrixUnit("mma.sync", _HALVES, (16, 8, 8)),
+        MatrixUnit("mma.sync", _HALVES, (16, 8, 16)),
+        MatrixUnit("mma.sync", ("tf32",), (16, 8, 4)),
+        MatrixUnit("mma.sync", ("tf32",), (16, 8, 8)),
+        MatrixUnit("mma.sync", ("f64",), (8, 8, 4)),
+        MatrixUnit("mma.sync", _BYTES, (8, 8, 16)),
+        MatrixUnit("mma.sync", _BYTES, (16, 8, 16)),
+        MatrixUnit("mma.sync", bytes_, (16, 8, 32)),
+        MatrixUnit("mma.sp", _HALVES, (16, 8, 16), True),
+        MatrixUnit("mma.sp", _HALVES + _BYTES, (16, 8, 32), True),
+        MatrixUnit("mma.sp", bytes_, (16, 8, 64), True),
+    ]
+    if gpu.is_hopper:
+        units += [
+            MatrixUnit("wgmma", _HALVES, (64, 8, 16), widest=256),
+            MatrixUnit("wgmma", ("tf32",), (64, 8, 8), widest=256),
+            MatrixUnit("wgmma", bytes_, (64, 8, 32), widest=256),
+            MatrixUnit("wgmma.sp", _HALVES, (64, 8, 32), True, 256),
+            MatrixUnit("wgmma.sp", bytes_, (64, 8, 64), True, 256),
+        ]
+    return tuple(units)
+
+
+def _mfma(types: tuple[str, ...], depth: int, sparse: bool = False) -> list[MatrixUnit]:
+    """The 16 by 16 form with this depth, and the 32 by 32 form with half of it."""
+    name = "smfmac" if sparse else "mfma"
+    shapes = (16, 16, depth), (32, 32, depth // 2)
+    return [MatrixUnit(name, types, shape, sparse) for shape in shapes]
+
+
+def _amd_units(name: str) -> tuple[MatrixUnit, ...]:
+    if name.startswith("gfx9"):
+        units = [*_mfma(("f32",), 4), *_mfma(_HALVES, 16)]
+        units.append(MatrixUnit("mfma", ("f64",), (16, 16, 4)))
+        if name == "gfx90a":
+            return (*units, *_mfma(("i8",), 16))
+        bytes_ = ("i8", *(_FNUZ if name == "gfx942" else _FP8))
+        units += _mfma(bytes_, 32) + _mfma(_HALVES, 32, True) + _mfma(bytes_, 64, True)
+        if name == "gfx942":
+            return (*units, *_mfma(("tf32",), 8))
+        small = (*_FP8, "f6e2m3", "f6e3m2", "f4e2m1")
+        return (*units, *_mfma(_HALVES, 32), *_mfma(("i8",), 64), *_mfma(small, 128))
+    if name.startswith("gfx11"):
+        return (MatrixUnit("wmma", _HALVES + _BYTES + _NIBBLES, (16, 16, 16)),)
+    if name.startswith("gfx12"):
+        types = _HALVES + _BYTES + _NIBBLES + _FP8
+        dense = MatrixUnit("wmma", types, (16, 16, 16))
+        return dense, MatrixUnit("swmmac", types, (16, 16, 32), True)
+    return ()
+
+
+def limits_of(target: str | None) -> Limits | None:
+    """The limits of a GPU, or None for any other target."""
+    if target in nvidia.NVIDIA_GPUS:
+        gpu = nvidia.NVIDIA_GPUS[target]
+        return Limits(
+            gpu.name,
+            nvidia.WARP,
+            nvidia.MAX_THREADS,
+            gpu.shared_bytes,
+            local_bytes=512 << 10,
+            registers=nvidia.MAX_THREAD_REGISTERS,
+            register_file=nvidia.REGISTER_FILE,
+            units=_nvidia_units(gpu),
+            cluster=_PORTABLE_CLUSTER if gpu.is_hopper else 1,
+            has_tma=gpu.is_hopper,
+            reallocates_registers=gpu.is_hopper,
+        )
+    if target in amd.AMD_GPUS:
+        chip = amd.AMD_GPUS[target]
+        return Limits(
+            chip.name,
+            chip.wave,
+            amd.MAX_THREADS,
+            chip.shared_bytes,
+            chip.scratch_bytes,
+            chip.registers,
+            chip.register_file,
+            _amd_units(chip.name),
+        )
+    return None
