@@ -91,4 +91,6 @@ def build_low_function():
             b.break_loop()
     b.invoke("printf", [b.data("%ld\n"), n], I32, fixed=1)
     b.emit("asm", [], text="", constraints="~{memory}")
+    cells = b.var(n), b.var(I64)
+    b.emit("asm", b.compute("shared_base"), *cells, text="", constraints="=r,=r,r,0")
     return b.kernel

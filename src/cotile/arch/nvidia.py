@@ -20,6 +20,10 @@ class NvidiaTarget:
     ptx: int
 
     @property
+    def triple(self) -> str:
+        return "nvptx64-nvidia-cuda"
+
+    @property
     def is_hopper(self) -> bool:
         """Whether it has TMA, `wgmma`, `stmatrix`, `setmaxnreg` and clusters."""
         return self.capability == 90

@@ -212,13 +212,19 @@ class Addressing:
             lambda at: self.locate_any(tile, [offset + self.dot(at, strides)]),
         )
 
-    def choose(self, index: Value, tiles: Sequence[Tile]) -> Tile:
+    def picker(self, index: Value) -> Callable[..., Value]:
+        """A function that gives its argument number `index`, or else its last."""
+
         def pick(*options: Value) -> Value:
             chosen = options[-1]
             for number, option in enumerate(options[:-1]):
                 chosen = self.b.select(self.b.cmp_eq(index, number), option, chosen)
             return chosen
 
+        return pick
+
+    def choose(self, index: Value, tiles: Sequence[Tile]) -> Tile:
+        pick = self.picker(index)
         extents = tuple(map(pick, *(tile.extents for tile in tiles)))
         boxes = [tile for tile in tiles if isinstance(tile, Box)]
         if len(boxes) == len(tiles):

@@ -87,3 +87,11 @@ class Emitter:
         ptr, exists = place
         raw = self.b.cast(value, pointee(ptr))
         self.branch(exists, lambda: self.b.ptr_store(ptr, raw))
+
+    def atomic(self, kind: str, place: Place, value: Value, *compare: Value) -> Value:
+        b = self.b
+        ptr, exists = place
+        stored = pointee(ptr)
+        operands = [b.cast(operand, stored) for operand in (value, *compare)]
+        old = self.guarded(exists, stored, lambda: b.ptr_atomic(kind, ptr, *operands))
+        return b.cast(old, value.elem)

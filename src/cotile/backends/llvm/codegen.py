@@ -11,6 +11,7 @@ from functools import cache
 import llvmlite.binding as llvm
 
 from ...arch.cpu import CpuTarget
+from ...arch.nvidia import NvidiaTarget
 
 _LIBRARY = "code"
 
@@ -63,6 +64,22 @@ def _optimised(text: str, machine: llvm.TargetMachine) -> Iterator[llvm.ModuleRe
         module.verify()
         _optimise(module, machine)
         yield module
+
+
+@cache
+def _nvptx_machine(gpu: NvidiaTarget) -> llvm.TargetMachine:
+    _initialise()
+    # Addresses in shared and local memory then take one register instead of two.
+    llvm.set_option("cotile", "--nvptx-short-ptr")
+    return llvm.Target.from_triple(gpu.triple).create_target_machine(
+        gpu.name, f"+ptx{gpu.ptx}", opt=2
+    )
+
+
+def compile_ptx(text: str, gpu: NvidiaTarget) -> str:
+    machine = _nvptx_machine(gpu)
+    with _optimised(text, machine) as module:
+        return str(machine.emit_assembly(module))
 
 
 def compile_object(text: str, cpu: CpuTarget) -> bytes:

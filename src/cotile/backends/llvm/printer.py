@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Hashable, Sequence
+from typing import cast
 
 from ...ir.core import Const, KernelDef, Op, Region, Value
 from ...ir.dead import remove_dead
@@ -26,6 +27,8 @@ from .table import FIELDS, SELECTORS, TEMPLATES
 
 _FIELD = re.compile(r"\$([A-Za-z_]+)|[{}]")
 _SLOTS = ("r", "a", "b", "c", "d")
+_SHARED = "@cotile_shared"
+_SHARED_DECLARATION = f"{_SHARED} = external addrspace(3) global [0 x i8], align 1024"
 
 
 def _specialise(op: Op, dialect: Dialect) -> str:
@@ -59,6 +62,7 @@ class _Module:
         self.dialect = dialect
         self.defined = {function.name for function in functions}
         self.formats: dict[Hashable, str] = {}
+        self.structs: dict[str, int] = {}
         self.constants: dict[str, str] = {}
         self.variables: dict[str, int] = {}
         self.externals: dict[str, str] = {}
@@ -71,7 +75,8 @@ class _Module:
         return symbol
 
     def globals(self) -> list[str]:
-        lines = [
+        lines = [f"%s{n} = type {{ {fields} }}" for fields, n in self.structs.items()]
+        lines += [
             f"{symbol} = private unnamed_addr constant [{len(hex) // 2} x i8] "
             f"c{quote_bytes(bytes.fromhex(hex))}, align 16"
             for hex, symbol in self.constants.items()
@@ -105,10 +110,20 @@ class _Function:
         inlining = "" if exported else " alwaysinline"
         if function.attrs.get("noinline"):
             inlining = " noinline"
-        params = ", ".join(self.typed(param.value) for param in function.params)
+        dialect, attrs = self.module.dialect, function.attrs
+        maps = cast("tuple[int, ...]", attrs.get("maps", ()))
+        params = ", ".join(
+            f"{self.type(p.type)}{dialect.tensor_map * (n in maps)} %p{n}"
+            for n, p in enumerate(function.params)
+        )
+        limits = "".join(
+            f' "{spelling}"="{attrs[name]}"'
+            for name, spelling in dialect.limits.items()
+            if name in attrs
+        )
         head = (
             f"define {linkage}{self.type(result)} {spell_symbol(function.name)}"
-            f"({params}) nounwind{inlining} {{"
+            f"({params}) nounwind{inlining}{dialect.convergent}{limits} {{"
         )
         return "\n".join([head, "entry:", *self.allocas, *self.lines, "}"])
 
@@ -160,8 +175,7 @@ class _Function:
         )
 
     def _op_var(self, op: Op, result: str) -> None:
-        assert isinstance(op.value.type, VarType)
-        self.alloca(result, self.type(op.value.type.content))
+        self.alloca(result, self.content(op.value))
 
     def _op_stack(self, op: Op, result: str) -> None:
         space = self.module.dialect.stack
@@ -261,10 +275,39 @@ class _Function:
         callee = spell_symbol(f"llvm.{op.text('name')}")
         self.call(op, result, f"{self.returns(op)} {callee}({self.arguments(op)})")
 
+    def _op_shared_base(self, op: Op, result: str) -> None:
+        self.module.externals.setdefault(_SHARED, _SHARED_DECLARATION)
+        self.names[op.value] = _SHARED
+
     def _op_asm(self, op: Op, result: str) -> None:
         text, constraints = (quote(op.text(a)) for a in ("text", "constraints"))
-        code = f"asm sideeffect {text}, {constraints}"
-        self.call(op, result, f"{self.returns(op)} {code}({self.arguments(op)})")
+        updates, cells = op.args("updates"), (*op.args("updates"), *op.args("outputs"))
+        inputs = list(map(self.typed, op.args("args")))
+        for n, cell in enumerate(updates):
+            self.emit(f"{result}.i{n} = load {self.content(cell)}, {self.typed(cell)}")
+            inputs.append(f"{self.content(cell)} {result}.i{n}")
+        code = f"asm sideeffect {text}, {constraints}({', '.join(inputs)})"
+        code += self.module.dialect.convergent
+        if not cells:
+            self.call(op, result, f"{self.returns(op)} {code}")
+            return
+        names = [result] * (op.result is not None)
+        types = [self.returns(op)] * len(names) + list(map(self.content, cells))
+        names += [f"{result}.o{n}" for n in range(len(cells))]
+        if len(types) == 1:
+            self.emit(f"{names[0]} = call {types[0]} {code}")
+        else:
+            self.module.structs.setdefault(", ".join(types), len(self.module.structs))
+            struct = f"%s{self.module.structs[', '.join(types)]}"
+            self.emit(f"{result}.s = call {struct} {code}")
+            for n, name in enumerate(names):
+                self.emit(f"{name} = extractvalue {struct} {result}.s, {n}")
+        for cell, name in zip(cells, names[-len(cells) :], strict=True):
+            self.emit(f"store {self.content(cell)} {name}, {self.typed(cell)}")
+
+    def content(self, cell: Value) -> str:
+        assert isinstance(cell.type, VarType)
+        return self.type(cell.type.content)
 
     def returns(self, op: Op) -> str:
         return self.type(None if op.result is None else op.result.type)

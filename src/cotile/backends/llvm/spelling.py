@@ -18,11 +18,16 @@ class Dialect:
 
     A space that `pointers` does not list uses generic pointers. `stack` is the address
     space of an `alloca`, and `entry` the calling convention of an exported function.
+    `convergent` marks code that threads run together, `tensor_map` a parameter that is
+    one, and `limits` spells the attributes of a function that bound its launch.
     """
 
     pointers: Mapping[str, str] = field(default_factory=dict)
     stack: str = ""
     entry: str = ""
+    convergent: str = ""
+    tensor_map: str = ""
+    limits: Mapping[str, str] = field(default_factory=dict)
 
 
 _SHARED = {"shared": "ptr addrspace(3)"}
@@ -31,7 +36,18 @@ _SHARED = {"shared": "ptr addrspace(3)"}
 DIALECTS = {
     "x86_64": Dialect(),
     "aarch64": Dialect(),
-    "nvptx64": Dialect(_SHARED, entry="ptx_kernel "),
+    "nvptx64": Dialect(
+        _SHARED,
+        entry="ptx_kernel ",
+        convergent=" convergent",
+        tensor_map=' byval([128 x i8]) align 64 "nvvm.grid_constant"',
+        limits={
+            "threads": "nvvm.reqntid",
+            "min_blocks": "nvvm.minctasm",
+            "max_registers": "nvvm.maxnreg",
+            "cluster": "nvvm.cluster_dim",
+        },
+    ),
     "amdgcn": Dialect(_SHARED, stack=" addrspace(5)", entry="amdgpu_kernel "),
 }
 

@@ -78,7 +78,8 @@ SELECTORS: Mapping[str, tuple[Callable[[Op], str], ...]] = {
 
 def _alignment(op: Op, dialect: Dialect) -> str:
     type = accessed_type(op)
-    return str(8 if isinstance(type, PtrType) else element_of(type).size)
+    natural = 8 if isinstance(type, PtrType) else element_of(type).size
+    return str(op.attrs.get("align") or natural)
 
 
 def _stride(op: Op, dialect: Dialect) -> str:

@@ -156,7 +156,7 @@ class Legaliser(Rewriter):
         elem = op.value.elem
         type = with_element(op.value.type, convert.stored_as(elem))
         if mask is None:
-            stored = self.b.ptr_load(ptr, type, atomic=bool(op.attrs["atomic"]))
+            stored = self.b.compute("ptr_load", ptr, type=type, **op.attrs)
         else:
             stored = masks.emit_load(self.e, ptr, type, mask)
         return convert.from_memory(self.e, stored, elem)
@@ -166,7 +166,7 @@ class Legaliser(Rewriter):
     ) -> None:
         stored = convert.to_memory(self.e, value, op.arg("value").elem)
         if mask is None:
-            self.b.ptr_store(ptr, stored, atomic=bool(op.attrs["atomic"]))
+            self.b.emit("ptr_store", ptr, stored, type=None, regions=(), **op.attrs)
         else:
             masks.emit_store(self.e, ptr, stored, mask)
 

@@ -31,9 +31,17 @@ class LowBuilder(ControlBuilder):
         return self.compute("ptr_add", ptr, self.operand(offset, I64))
 
     def ptr_load(
-        self, ptr: Value, type: Type, mask: Value | None = None, *, atomic: bool = False
+        self,
+        ptr: Value,
+        type: Type,
+        mask: Value | None = None,
+        *,
+        atomic: bool = False,
+        align: int = 0,
     ) -> Value:
-        return self.compute("ptr_load", ptr, mask, type=type, atomic=atomic)
+        return self.compute(
+            "ptr_load", ptr, mask, type=type, atomic=atomic, align=align
+        )
 
     def ptr_store(
         self,
@@ -42,8 +50,9 @@ class LowBuilder(ControlBuilder):
         mask: Value | None = None,
         *,
         atomic: bool = False,
+        align: int = 0,
     ) -> None:
-        self.emit("ptr_store", ptr, value, mask, atomic=atomic)
+        self.emit("ptr_store", ptr, value, mask, atomic=atomic, align=align)
 
     def gather(
         self, ptr: Value, offsets: Value, elem: ScalarType, mask: Value

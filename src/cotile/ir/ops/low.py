@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..core import Op, as_int
 from ..declare import CONSTRAINTS, AttrDef, Effect, OpDef, choice, declare, flag
-from ..types import I1, PTR, Type, VectorType, with_element
+from ..types import I1, PTR, U8, PtrType, Type, VectorType, with_element
 from .tile import ATOMICS, update_rule
 
 
@@ -89,7 +89,7 @@ def _invoke_rule(op: Op) -> str | None:
     return _register_rule(op)
 
 
-_ORDER = {"atomic": flag()}
+_ORDER = {"atomic": flag(), "align": AttrDef("int", 0)}
 
 declare(
     OpDef(
@@ -143,8 +143,9 @@ declare(
     ),
     OpDef(
         "ptr_load",
-        "Read a value that is aligned as its elements are. Lanes outside `mask` are "
-        "zero and touch no memory. An `atomic` access is sequentially consistent.",
+        "Read a value, aligned to `align` bytes or else as its elements are. Lanes "
+        "outside `mask` are zero and touch no memory. An `atomic` access is "
+        "sequentially consistent.",
         "ptr:ptr mask:vector?",
         "given",
         _ORDER,
@@ -196,6 +197,13 @@ declare(
         effect=Effect.READ,
     ),
     OpDef(
+        "shared_base",
+        "The address of a GPU block's shared memory, aligned to 1024 bytes.",
+        "",
+        lambda op: PtrType(U8, "shared"),
+        effect=Effect.PURE,
+    ),
+    OpDef(
         "data",
         "The address of constant bytes, given in hexadecimal, aligned to 16.",
         "",
@@ -235,8 +243,10 @@ declare(
     ),
     OpDef(
         "asm",
-        "Machine code in the syntax of LLVM's inline assembly.",
-        "args:register*",
+        "Machine code in the syntax of LLVM's inline assembly. Its outputs are the "
+        "result, the cells `updates` and the cells `outputs`; its inputs are `args` "
+        "and the values of `updates`.",
+        "args:register* updates:var* outputs:var*",
         "optional",
         {"text": AttrDef("str"), "constraints": AttrDef("str", "")},
         rule=_register_rule,

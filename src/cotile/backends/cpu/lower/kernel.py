@@ -29,7 +29,7 @@ from .. import abi
 from ..matmul import NO_REUSE, Operands, Reuse, emit_mma, plan_reuse
 from ..tiles.context import Context, Module
 from ..tiles.moves import emit_copy, emit_fill, emit_snapshot
-from .accesses import emit_atomic, emit_place, emit_reduce, require, require_product
+from .accesses import emit_place, emit_reduce, require, require_product
 from .calls import emit_call
 from .storage import Uses
 
@@ -144,7 +144,7 @@ class _Lowering(Rewriter):
 
     def _op_atomic(self, op: Op) -> None:
         operands = self.mapped([op.arg("value"), *op.args("compare")])
-        old = emit_atomic(self.ctx, op.text("kind"), self._place(op), *operands)
+        old = self.ctx.atomic(op.text("kind"), self._place(op), *operands)
         self.values[op.value] = old
 
     def _op_address(self, op: Op) -> None:
