@@ -205,7 +205,8 @@ def test_fragments_compute_a_softmax():
           }
           all_reduce_sum(total);
           reduce_sum(check, scores, 1);
-          apply {i, j} in scores.span scores.at(i, j) *= 2 / (total.at(i) + check.at(i));
+          apply {i, j} in scores.span
+            scores.at(i, j) *= 2 / (total.at(i) + check.at(i));
           mma.store scores, o;
         }"""
     weights = np.exp(PRODUCT)
@@ -270,7 +271,8 @@ LAYOUTS = {
     ),
 }
 SPARSE = """
-    __co__ void k(global T [64, 64] a, global META meta, global T [8, 128] b, global f32 [64, 8] o) {
+    __co__ void k(global T [64, 64] a, global META meta,
+                  global T [8, 128] b, global f32 [64, 8] o) {
       parallel m by 2 : block {
         acc = mma.fill 0.0f;
         foreach k in 2 {

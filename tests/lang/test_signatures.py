@@ -67,7 +67,8 @@ def test_math_functions():
 
 def test_sizes_are_shared_and_expressions_are_checked():
     kernel = kernel_of("""
-        __co__ s64 k(f32 [M, K / 2] a, f32 [K, ?] b, f32 [n] c, int n, f32 mdspan<1> d) {
+        __co__ s64 k(f32 [M, K / 2] a, f32 [K, ?] b, f32 [n] c, int n,
+                     f32 mdspan<1> d) {
           return ((M * 10 + K) * 10 + b.span(1)) * 10 + n + d.span(0);
         }""")
 
@@ -127,3 +128,15 @@ def test_an_assert_fails_the_launch_at_its_line():
     with pytest.raises(cotile.LaunchError, match="N is odd") as caught:
         kernel(np.zeros(3, np.float32))
     assert caught.value.diagnostics[0].location.line == 2
+
+
+def test_a_level_of_negative_size_is_empty():
+    kernel = kernel_of("""
+        __co__ int k(int blocks, int threads) {
+          s32 [1] count {0};
+          parallel {x, y} by [blocks, blocks] : block,
+                   {s, t} by [threads, threads] : thread
+            __atomic_add(count.at(0), 1);
+          return count.at(0);
+        }""")
+    assert [kernel(2, 3), kernel(-2, 3), kernel(2, -3)] == [36, 0, 0]

@@ -88,7 +88,8 @@ def test_an_error_is_located_through_macros_and_includes(tmp_path):
     main = write(
         tmp_path,
         main='\n#include "inner.co"\n',
-        inner="#define BAD 1 / 0\n#define OUTER BAD\n__co__ void k() {\n  x = OUTER;\n}\n",
+        inner="#define BAD 1 / 0\n#define OUTER BAD\n"
+        "__co__ void k() {\n  x = OUTER;\n}\n",
     )
     (found,) = errors_in(main)
     lines = [line for line in str(found).split("\n") if line.startswith(str(tmp_path))]
@@ -203,7 +204,8 @@ def test_hints_and_foreign_text_reach_the_ir():
         __co__ void k(s32 [4] a, stream s) {
           [[launch_bounds(_, 2)]] [[maxnreg(64)]] parallel.async by 1 : block {
             foreach i in 4 : unroll(2) __cpp__("__nanosleep(1);");
-            __asm__ volatile("add %[x], %[y];" : [x] "+r"(a.at(0)) : [y] "r"(2) : "memory");
+            __asm__ volatile("add %[x], %[y];" : [x] "+r"(a.at(0))
+                             : [y] "r"(2) : "memory");
             call croq::cuda::setreg_inc(232);
             __cpp__("if (threadIdx.x) return;");
           }

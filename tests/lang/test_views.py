@@ -57,7 +57,8 @@ COPIES = {
 @pytest.mark.parametrize("copy", COPIES)
 def test_a_view_shows_these_elements(copy, dims):
     kernel = kernel_of(f"""
-        __co__ void k(global s32 [{dims}] a, global s32 [R, C] o, global s32 [2] shape) {{
+        __co__ void k(global s32 [{dims}] a, global s32 [R, C] o,
+                      global s32 [2] shape) {{
           parallel by 1 : block with {{i, j}} in [2, 5] {{
             tile = {copy} => shared;
             dma.copy tile => o;

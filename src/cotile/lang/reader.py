@@ -23,7 +23,9 @@ def read_file(path: str | Path, options: Options | None = None) -> Program:
 def read_text(
     text: str, name: str = "<text>", options: Options | None = None
 ) -> Program:
-    """Read `.co` source. `name` is for diagnostics: includes start from the current folder."""
+    """Read `.co` text, called `name` in diagnostics. It includes from the
+    current folder.
+    """
     return _read(Source(text, name), options or Options())
 
 

@@ -55,10 +55,10 @@ def compute(
     elif operator in _ARITHMETIC and type is I32 and ctx.index_depth:
         type = I64
     left, right = b.cast(left, type), b.cast(right, type)
-    if operator in ("/", "%", "cdiv") and as_int(right) is None:
+    if operator in ("/", "%", "cdiv"):
         b.loc = at.location
-    elif operator in ("/", "%", "cdiv") and not as_int(right) and not ctx.place.is_dead:
-        refuse(at, "division-by-zero", "this divides by 0", "make the divisor nonzero")
+        if as_int(right) == 0 and not ctx.place.is_dead:
+            refuse(at, "division-by-zero", "this divides by 0", "change the divisor")
     if operator == "cdiv":
         return b.cdiv(left, right)
     return b.arith(_OPS[operator], left, right)
@@ -122,7 +122,7 @@ def _on_bounds(
 def _on_tuples(
     ctx: Context, at: Located, operator: str, left: Meaning, right: Meaning
 ) -> Tuple:
-    """Item by item. A shape divided by a shape is a tuple, as is a tuple with a tuple."""
+    """Item by item. The result is a shape if just one of the operands is."""
     tuples = [side for side in (left, right) if isinstance(side, Tuple)]
     shapes = sum(side.is_shape for side in tuples)
     allowed = (

@@ -95,7 +95,7 @@ def _space(ctx: Context, node: n.BufferDecl) -> Space:
 def _declared_extents(ctx: Context, shape: n.Expr) -> list[Value]:
     found = as_items(ctx, shape, ctx.evaluate(shape))
     if any(item.origin for item in found):
-        hint = "use a bound (#i), a size or an immutable 'int', and take a view of the rest"
+        hint = "use a bound (#i), a size or an 'int', and take a view of what is needed"
         refuse(
             shape,
             "not-constant",

@@ -36,13 +36,16 @@ class Setting:
 
 @dataclass(eq=False)
 class Launch:
-    """A block level. `host` is the region that holds `op`."""
+    """A block level. `host` is the region that holds `op`.
+
+    Each of the named `barriers` is an event and a count of a thread's arrivals.
+    """
 
     op: Op
     host: Region
     is_single: bool
     copies: dict[Variable, Variable] = field(default_factory=dict)
-    barriers: dict[int, Value] = field(default_factory=dict)
+    barriers: dict[int, tuple[Value, Value]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,7 @@ class Place:
     cluster: tuple[n.Parallel, int] | None = None
     loop: Region | None = None
     derived_from: Tuple | None = None
+    can_break: bool = False
     in_apply: bool = False
     in_role: bool = False
     is_guarded: bool = False
@@ -109,7 +113,7 @@ class Context:
         return self.setting.expressions[type(node)](self, node)
 
     def run(self, statement: n.Stmt) -> None:
-        """Lower a statement. An error in it is recorded, and poisons what it declares."""
+        """Lower a statement. An error is recorded, and poisons what it declares."""
         self.b.loc = statement.location
         try:
             self.setting.statements[type(statement)](self, statement)

@@ -41,7 +41,7 @@ def declare_event(ctx: Context, node: n.EventDecl) -> None:
         ctx.require_device(node, f"a {node.storage} event")
     counts = tuple(positive(ctx, count, "an array's length") for count in node.counts)
     if prod(counts) > MAX_EVENT_SLOTS:
-        message = f"an array of {prod(counts)} events is beyond the limit of {MAX_EVENT_SLOTS}"
+        message = f"{prod(counts)} events are beyond the limit of {MAX_EVENT_SLOTS}"
         refuse(node, "limit", message, "reuse a few events as a ring, with .at(i)")
     arrivals = positive(ctx, node.arrivals, "an arrival count") if node.arrivals else 0
     b, launch = ctx.b, ctx.place.launch
@@ -154,9 +154,8 @@ def sync(ctx: Context, node: n.Sync) -> None:
 
 
 def named_barrier(ctx: Context, node: n.Call) -> None:
-    """`__bar_arrive(id, threads)` and `__bar_sync(id, threads)`: an event for each id."""
+    """`__bar_arrive(id, threads)` and `__bar_sync`: an event for each id."""
     ctx.require_device(node, repr(node.at))
-    ctx.require_collective(node, repr(node.at))
     check_count(node, node.at.text, len(node.args), 2)
     b, launch = ctx.b, ctx.place.launch
     assert launch is not None
@@ -164,14 +163,17 @@ def named_barrier(ctx: Context, node: n.Call) -> None:
     threads = positive(ctx, node.args[1], "a barrier's thread count")
     if number not in launch.barriers:
         with b.ahead_in(launch.op.body):
-            launch.barriers[number] = b.event(count=threads, name=f"barrier{number}")
-    event = launch.barriers[number]
+            event = b.event(count=threads, name=f"barrier {number}")
+            launch.barriers[number] = event, b.var(b.index(0))
+    event, arrivals = launch.barriers[number]
     if number not in range(_NAMED_BARRIERS) or (
         event.op and event.op.number("count") != threads
     ):
         message = f"barrier {number} cannot be used by {threads} threads"
         hint = f"number barriers from 0 to {_NAMED_BARRIERS - 1}, with one count each"
         refuse(node, "event-use", message, hint)
+    generation = b.get(arrivals)
+    b.set(arrivals, generation + 1)
     b.trigger(event)
     if node.at.text == "__bar_sync":
-        b.wait(event)
+        b.wait(event, generation, ring=True)

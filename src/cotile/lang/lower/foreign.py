@@ -20,7 +20,10 @@ from .operands import check_count, constant, mismatch, scalar
 from .values import Address, Array, Counter, Meaning, Scalar, Tensor, Variable
 
 _SET_REGISTERS = r"setmaxnreg\.(inc|dec)\.sync\.aligned\.u32\s+(\d{1,4})\s*;?\s*"
-_SET_REGISTERS_IN_CPP = rf'(?:asm|__asm__)\s*(?:volatile|__volatile__)?\s*\(\s*"\s*{_SET_REGISTERS}(?:\\n)?"\s*\)\s*;'
+_SET_REGISTERS_IN_CPP = (
+    r"(?:asm|__asm__)\s*(?:volatile|__volatile__)?\s*"
+    rf'\(\s*"\s*{_SET_REGISTERS}(?:\\n)?"\s*\)\s*;'
+)
 _EARLY_RETURN = re.compile(
     r"(?:if\s*(\(.*\))\s*)?(?:return\s*;|\{\s*return\s*;\s*\})", re.DOTALL
 )
@@ -120,7 +123,7 @@ def untyped_call(ctx: Context, node: n.ForeignCall) -> Meaning:
 
 
 def _early_return(ctx: Context, node: n.Verbatim) -> n.Stmt | None:
-    """`return;`, perhaps under a condition that is also an expression of the language."""
+    """`return;`, perhaps under a condition that means the same in the language."""
     match = _EARLY_RETURN.fullmatch(node.text.strip())
     if match is None:
         return None

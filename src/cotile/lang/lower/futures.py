@@ -6,6 +6,7 @@ that says which view of a `Pool` is its destination.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NoReturn
 
 from ...ir import Region, TensorType, Value
@@ -106,7 +107,7 @@ def owned_buffer(
         with b.ahead_in(pool.home):
             carried = b.carry(extents)
             if carried is None:
-                message = f"the shape of this copy is unknown where '{variable.name}' is declared"
+                message = f"'{variable.name}' is declared before this shape is known"
                 hint = "declare the future after the values that give its shape"
                 refuse(at, "future-use", message, hint)
             pool.views = [
@@ -155,6 +156,13 @@ def bind(
         _remember(ctx, name, variable, future.data)
 
 
+def _alternatives(ctx: Context, view: Value | None) -> tuple[Sequence[Value], Value]:
+    """The views that a destination may be, and the position of the one that it is."""
+    if view is not None and view.op is not None and view.op.name == "choose":
+        return view.op.args("views"), view.op.arg("index")
+    return [] if view is None else [view], ctx.b.index(0)
+
+
 def _remember(
     ctx: Context, at: Located, variable: FutureVariable, view: Value | None
 ) -> None:
@@ -163,31 +171,17 @@ def _remember(
     pool = cells.pool
     if pool.kind == "owned":
         _mixed(at, variable, pool.views[0], "a named destination")
-    is_choice = view is not None and view.op is not None and view.op.name == "choose"
-    views = (
-        []
-        if view is None
-        else view.op.args("views")
-        if view.op and is_choice
-        else [view]
-    )
+    views, position = _alternatives(ctx, view)
     with b.ahead_in(pool.home):
-        carried = b.carry(views)
-    if not carried or any(other.type != carried[0].type for other in pool.views):
+        carried = b.carry(views) or []
+    if not carried or any(other.type != carried[0].type for other in pool.views[:1]):
         if pool.choices:
             _refuse_lost(at, variable)
         pool.kind = "lost"
-    if pool.kind == "lost" or not carried:
-        return
-    first = b.index(len(pool.views))
-    pool.kind, pool.views = "named", pool.views + carried
-    b.set(
-        cells.slot,
-        first + view.op.arg("index")
-        if view is not None and view.op and is_choice
-        else first,
-    )
-    _widen_choices(ctx, pool)
+    if pool.kind != "lost":
+        b.set(cells.slot, position + len(pool.views))
+        pool.kind, pool.views = "named", pool.views + carried
+        _widen_choices(ctx, pool)
 
 
 def _widen_choices(ctx: Context, pool: Pool) -> None:

@@ -34,7 +34,7 @@ def _nested_levels(node: n.Node) -> list[n.Parallel]:
 
 
 def _inner_rank(node: n.Parallel) -> int:
-    """The position in `LEVELS` of a level inside another: as far in as there is room."""
+    """The position in `LEVELS` of an inner level: as far in as there is room."""
     if node.level is not None:
         return LEVELS.index(node.level.text)
     return min(map(_inner_rank, _nested_levels(node)), default=len(LEVELS)) - 1
@@ -202,7 +202,7 @@ def _launch(ctx: Context, node: n.Parallel, level: str, bounds: list[Scalar]) ->
     )
     launch = Launch(op, b.region, all(as_int(extent) == 1 for extent in extents))
     ctx.launches.append(op)
-    changes = {"level": "block", "body": body, "loop": None, "is_guarded": False}
+    changes = {"level": "block", "body": body, "can_break": False, "is_guarded": False}
     with b.inside(body), ctx.scope(), ctx.within(launch=launch, **changes):
         if cluster is not None:
             size = Scalar(b.index(cluster[1]))
@@ -238,21 +238,21 @@ def _inner_level(
 ) -> None:
     b, launch = ctx.b, ctx.place.launch
     assert launch is not None
-    if any(bound.origin for bound in bounds):
-        hint = "launch the most that is needed, and guard the body with 'if'"
-        refuse(
-            node.binding.bounds,
-            "not-constant",
-            "the size of a level must be known at launch",
-            hint,
+    with b.ahead_in(launch.host):
+        is_known = (
+            b.carry([bound.value for bound in bounds if bound.origin]) is not None
         )
+    if not is_known:
+        message = "the size of a level must be known at launch"
+        hint = "compute it in an immutable 'int' before the launch, or guard with 'if'"
+        refuse(node.binding.bounds, "not-constant", message, hint)
     was_single, b.loc = launch.is_single, node.location
     launch.is_single = was_single and all(bound.constant == 1 for bound in bounds)
     with (
         b.parallel(
             level.replace("-", ""), *(bound.value for bound in bounds)
         ) as indices,
-        ctx.within(level=level, body=b.region, loop=None),
+        ctx.within(level=level, body=b.region, can_break=False),
     ):
         _run_level(ctx, node, indices, bounds)
     launch.is_single = was_single

@@ -20,7 +20,8 @@ from .values import LOOP, MUTABLE, Counter, Counters, Meaning, Scalar, Tuple
 def bounds_of(ctx: Context, binding: n.Binding) -> list[Scalar]:
     found = as_items(ctx, binding.bounds, ctx.evaluate_index(binding.bounds))
     if binding.parts is not None and len(binding.parts) != len(found):
-        message = f"{counted(len(binding.parts), 'variable')} cannot take {counted(len(found), 'bound')}"
+        names = counted(len(binding.parts), "variable")
+        message = f"{names} cannot take {counted(len(found), 'bound')}"
         refuse(binding, "rank-mismatch", message, "name one variable for each bound")
     check_bounded(ctx, binding.bounds, [bound.value for bound in found])
     for bound in found:
@@ -147,7 +148,7 @@ def _count(
     try:
         for linked in counter.linked:
             linked.value = body.args[0]
-        with b.inside(body), ctx.within(loop=body):
+        with b.inside(body), ctx.within(loop=body, can_break=True):
             yield
     finally:
         for linked in counter.linked:
@@ -185,7 +186,7 @@ def apply(ctx: Context, node: n.Apply) -> None:
     with (
         ctx.b.apply(*extents) as indices,
         ctx.scope(),
-        ctx.within(in_apply=True, loop=None),
+        ctx.within(in_apply=True, can_break=False),
     ):
         parts = [
             Scalar(index, LOOP, bound)
@@ -203,7 +204,11 @@ def _test(ctx: Context, node: n.Expr) -> Scalar:
 
 def while_loop(ctx: Context, node: n.While) -> None:
     b = ctx.b
-    with b.loop() as body, ctx.scope(), ctx.within(loop=body, is_guarded=True):
+    with (
+        b.loop() as body,
+        ctx.scope(),
+        ctx.within(loop=body, can_break=True, is_guarded=True),
+    ):
         with b.scf_if(~_test(ctx, node.condition).value):
             b.break_loop()
         ctx.run_body(node.body)

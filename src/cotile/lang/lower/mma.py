@@ -1,4 +1,4 @@
-"""`mma` statements, in every spelling, as the canonical `acc[M, N] += a[M, K] @ b[K, N]`."""
+"""Every spelling of `mma`, as the canonical `acc[M, N] += a[M, K] @ b[K, N]`."""
 
 from __future__ import annotations
 
@@ -270,7 +270,7 @@ def _product(ctx: Context, node: n.Mma) -> None:
         _learn_shape(ctx, node, found, elem, extents)
     acc = _fragment(ctx, node.operands[0], found)
     if acc.elem.is_float != elem.is_float:
-        message = f"products of {TYPE_NAMES[a.elem]} cannot be summed in {TYPE_NAMES[acc.elem]}"
+        message = f"cannot sum {TYPE_NAMES[a.elem]} products in {TYPE_NAMES[acc.elem]}"
         refuse(node, "type-mismatch", message, f"write mma.fill.{TYPE_NAMES[elem]}")
     _check_same(ctx, node, extents, extents_of(ctx, acc), "the accumulator")
     attributes = _attributes(ctx, node, a, b)

@@ -82,7 +82,7 @@ def take_partial(ctx: Context, node: n.Mma) -> Value:
 
 
 def _factor(ctx: Context, node: n.Expr, count: Value) -> Callable[[Value], Value]:
-    """The scale for each of `count` rows or columns: a scalar, or a vector's element."""
+    """The scale for each of `count` rows or columns, from a scalar or a vector."""
     b, found = ctx.b, ctx.evaluate(node)
     if isinstance(found, Scalar):
         return lambda _: found.value

@@ -61,7 +61,7 @@ def _declare(ctx: Context, param: n.Parameter, name: str, scalars: set[str]) -> 
 def _dim(
     ctx: Context, param: n.Parameter, dim: n.Spelled, scalars: set[str]
 ) -> int | str:
-    """An extent as `Param.dims` has it. An expression is parenthesised if a bare name."""
+    """An extent as in `Param.dims`. A scalar's name is put in parentheses."""
     assert dim.value is not None
     if dim.text == "??" and not param.is_global:
         hint = "add 'global', or write '?' for an extent that the caller gives"

@@ -25,6 +25,7 @@ from .extents import cropped, extents_of, warn_unless
 from .values import spell_tensor
 
 _BAND = 16
+_MOST_COPIES = 8
 
 
 def _layout(ctx: Context, at: n.Node) -> Prepack | None:
@@ -49,8 +50,8 @@ def _layout(ctx: Context, at: n.Node) -> Prepack | None:
 def _notice_parameter(ctx: Context, at: n.Node, meta: Value, elem: ScalarType) -> None:
     """`v2` moves words between tiles, so it is undone on the parameter itself."""
     root = roots_of(meta)[0]
-    for _ in ctx.copied_from:
-        root = ctx.copied_from.get(root, root)
+    for _ in range(_MOST_COPIES):
+        root = ctx.copied_from.get(root, root) if root.op else root
     if root.op is not None or root.tensor.rank != 2:
         hint = "pass the packed metadata as a parameter of rank 2, and copy tiles of it"
         refuse(at, "sparse-layout", "this metadata comes from no parameter", hint)
@@ -87,7 +88,7 @@ def _from_v1(ctx: Context, at: n.Node, meta: Value) -> Value:
 
 
 def _tile(ctx: Context, at: n.Node, meta: Value, rows: Value, columns: Value) -> Value:
-    """Metadata of another shape than A needs is read from its origin, as hardware does."""
+    """Metadata of another shape than A needs is read from its origin."""
     b, has = ctx.b, extents_of(ctx, meta)
     fits = b.cmp_eq(has[0], rows) & b.cmp_eq(has[1], columns)
     hint = "take a tile with a nibble for each four elements of K, for each row of A"

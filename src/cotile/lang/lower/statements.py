@@ -48,7 +48,7 @@ def intrinsic(ctx: Context, node: n.Intrinsic) -> None:
 def jump(ctx: Context, node: n.Jump) -> None:
     kind = node.at.text
     if kind in ("break", "continue"):
-        if ctx.place.loop is None:
+        if not ctx.place.can_break:
             hint = "use it in a 'foreach' or 'while' of the same parallel level"
             refuse(node, "misplaced", f"there is no loop for this '{kind}'", hint)
         ctx.b.emit(kind)

@@ -189,7 +189,7 @@ def _chunkat(ctx: Context, node: n.View, source: Value) -> Value:
 
 
 def _span_as(ctx: Context, node: n.View, source: Value) -> Value:
-    """Where only the launch knows the sizes, a smaller shape takes the first elements."""
+    """Where only the launch knows the sizes, a smaller shape takes a prefix."""
     b, extents = ctx.b, [item.value for item in items(ctx, node.args)]
     check_extents(ctx, node, extents)
     extents = [not_negative(ctx, extent) for extent in extents]

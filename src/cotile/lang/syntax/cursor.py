@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 class Cursor:
-    """`token` is the next one to read. The last token, of kind "end", is never passed."""
+    """`token` is the next to read. The last one, of kind "end", is never passed."""
 
     def __init__(self, tokens: list[Token], findings: Findings) -> None:
         self.tokens = tokens

@@ -52,7 +52,7 @@ def expression(p: Cursor) -> n.Expr:
 
 
 def angled(p: Cursor) -> n.Expr:
-    """An expression between `<` and `>`, which has no comparison or shift of its own."""
+    """An expression between `<` and `>`, with no comparison or shift of its own."""
     return _binary(p, _PRECEDENCE["+"])
 
 
@@ -139,7 +139,7 @@ def _member(p: Cursor, base: n.Expr) -> n.Expr:
 
 
 def _view(p: Cursor, name: Token, base: n.Expr) -> n.View:
-    """name "(" list (":" list)? ")" (".step" "(" list ")")? ((".at" | ".from") "(" list ")")?"""
+    """name "(" list (":" list)? ")" (".step" args)? ((".at" | ".from") args)?"""
     view = n.View(name, base, [])
     p.expect("(")
     if name.text != "sqz":
@@ -162,7 +162,7 @@ def _suffix(p: Cursor, *names: str) -> bool:
 
 
 def _primary(p: Cursor) -> n.Expr:
-    """number | string | name | "(" expression ")" | "|" postfix "|" | sequence | cast | call"""
+    """number | string | name | "(" expression ")" | count | sequence | cast | call"""
     token = p.token
     if token.text in ("_", "?", "??", "nullptr"):
         return n.Placeholder(p.advance())

@@ -10,7 +10,7 @@ from .words import LEVELS
 
 
 def binding(p: Cursor, keyword: str = "in") -> n.Binding:
-    """(name | name "=" parts | parts) keyword expression, with parts: "{" name,+ "}" """
+    """(name | (name "=")? "{" name,+ "}") keyword expression"""
     first = p.token
     name = None if first.text in ("{", "by") else p.name()
     parts = None

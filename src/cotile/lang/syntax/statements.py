@@ -100,7 +100,7 @@ def _ended(p: Cursor, statement: n.Stmt) -> n.Stmt:
 
 
 def _simple(p: Cursor) -> n.Stmt:
-    """name ":" expression ";" | name "=" (copy | mma) | expression (assign initialiser)? ";" """
+    """name ":" value ";" | name "=" (copy | mma) | expression (assign value)? ";" """
     if p.at_name and p.peek() == ":":
         name, _ = p.advance(), p.advance()
         return _ended(p, n.TupleDecl(name, True, None, declarations.initialiser(p)))
@@ -251,7 +251,10 @@ def _verbatim(p: Cursor) -> n.Stmt:
 
 
 def _asm(p: Cursor) -> n.Stmt:
-    """ "__asm__" "volatile"? "(" string (":" operand,* (":" operand,* (":" string,*)?)?)? ")" ";" """
+    """ "__asm__" "volatile"? "(" string outputs? inputs? clobbers? ")" ";"
+
+    Each section is ":" and a list, perhaps empty, of operands or of strings.
+    """
     mark = p.advance()
     if p.token.text in ("volatile", "__volatile__"):
         p.advance()

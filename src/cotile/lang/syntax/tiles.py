@@ -44,7 +44,7 @@ def modifiers(p: Cursor, allowed: Mapping[str, bool], owner: str) -> list[n.Modi
 
 
 def copy(p: Cursor, result: Token | None) -> n.Copy:
-    """("dma" | "tma") "." kind config? modifiers expression "=>" destination after? ";" """
+    """("dma" | "tma") "." kind config? modifiers source "=>" target after? ";" """
     engine = p.advance()
     p.expect(".")
     kinds = ("copy", "any", *(("load",) if engine.text == "tma" else ("pad", "transp")))

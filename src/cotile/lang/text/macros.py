@@ -19,7 +19,7 @@ _DEFINE_HINT = "write '#define NAME text' or '#define NAME(a, b) text'"
 
 @dataclass(frozen=True)
 class Macro:
-    """`params` is None for an object-like macro. If `variadic`, the last takes the rest."""
+    """An object-like macro has no `params`. If `variadic`, the last takes the rest."""
 
     body: Sequence[Token]
     params: tuple[str, ...] | None = None
