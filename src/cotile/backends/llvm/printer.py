@@ -28,7 +28,6 @@ from .table import FIELDS, SELECTORS, TEMPLATES
 _FIELD = re.compile(r"\$([A-Za-z_]+)|[{}]")
 _SLOTS = ("r", "a", "b", "c", "d")
 _SHARED = "@cotile_shared"
-_SHARED_DECLARATION = f"{_SHARED} = external addrspace(3) global [0 x i8], align 1024"
 
 
 def _specialise(op: Op, dialect: Dialect) -> str:
@@ -276,7 +275,9 @@ class _Function:
         self.call(op, result, f"{self.returns(op)} {callee}({self.arguments(op)})")
 
     def _op_shared_base(self, op: Op, result: str) -> None:
-        self.module.externals.setdefault(_SHARED, _SHARED_DECLARATION)
+        space = self.type(op.value.type).removeprefix("ptr")
+        declaration = f"{_SHARED} = external{space} global [0 x i8], align 1024"
+        self.module.externals.setdefault(_SHARED, declaration)
         self.names[op.value] = _SHARED
 
     def _op_asm(self, op: Op, result: str) -> None:
