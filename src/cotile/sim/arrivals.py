@@ -60,7 +60,9 @@ def _arrivers(strand: Strand, launch: Launch, trigger: Op, slots: int) -> Array:
         if any(extent is None for extent in extents):
             message = "the block's own code decides how many threads trigger here"
             hint = "state the number of arrivals, as in `event<N>`"
-            raise LaunchError(Diagnostic("unknown-arrival-count", message, trigger.loc, hint))
+            raise LaunchError(
+                Diagnostic("unknown-arrival-count", message, trigger.loc, hint)
+            )
         geometry = geometry.divide(level, launch.width(level), extents)
     mask, known = geometry.exists, block | geometry.indices
     # A guard that chooses whole blocks matters only where they arrive in other blocks.

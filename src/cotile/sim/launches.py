@@ -63,7 +63,8 @@ class Launch:
     def footprint(self) -> int | None:
         """The elements of the buffers that the launch declares, if that is constant."""
         shapes = [op.value.tensor.shape for op in self.ops if op.name == "alloc"]
-        if any(None in shape for shape in shapes):
+        raw = any(op.name in ("shared_base", "stack") for op in self.ops)
+        if raw or any(None in shape for shape in shapes):
             return None
         return sum(math.prod(n or 0 for n in shape) for shape in shapes)
 

@@ -11,7 +11,7 @@ from .memory import Layout
 
 RAW_ACCESSES = ("ptr_load", "ptr_store", "gather", "scatter", "ptr_atomic")
 _RAW_WRITES = ("ptr_store", "scatter", "ptr_atomic")
-_RAW_BUFFERS = ("stack", "data", "symbol")
+_RAW_BUFFERS = ("stack", "data", "symbol", "shared_base")
 _ADDRESS_BYTES = 8
 
 # A pointer is the number of its buffer above an offset in bytes, so that it cannot
@@ -76,6 +76,8 @@ class Storage:
     def name(self, root: Value) -> str:
         if name := self._names.get(root, root.name):
             return f"'{name}'"
+        if root.op is not None and root.op.name == "shared_base":
+            return "shared memory"
         kind = "fragment" if space_of(root) == "frag" else f"{space_of(root)} buffer"
         line = root.op.loc.line if root.op else 0
         return f"the {kind} of line {line}" if line else f"a {kind}"
@@ -83,6 +85,11 @@ class Storage:
     def pointer(self, root: Value) -> int:
         """The pointer to the start of a buffer, or of the row of whoever uses it."""
         return (self.addressed.index(root) + 1 << _TAG_SHIFT) + _BIAS
+
+    def first_like(self, op: Op) -> Op:
+        """The op that stands for all that name the same memory as `op`."""
+        makers = (root.op for root in self.addressed if root.op is not None)
+        return next(o for o in makers if (o.name, o.attrs) == (op.name, op.attrs))
 
     def target(self, pointer: int) -> Value | None:
         """The buffer that `pointer` was derived from."""
@@ -97,7 +104,9 @@ def tags_of(pointers: Array) -> Array:
 def space_of(root: Value) -> str:
     if isinstance(root.type, TensorType):
         return root.type.space
-    return "local" if root.op is not None and root.op.name == "stack" else "global"
+    if root.op is None or not isinstance(root.type, PtrType):
+        return "global"
+    return "local" if root.op.name == "stack" else root.type.space
 
 
 def is_foreign(op: Op) -> bool:

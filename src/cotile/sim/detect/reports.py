@@ -94,6 +94,8 @@ def _race_hint(buffer: str, now: Party, before: Party) -> str:
     if one.role is not other.role:
         return "`trigger` an event after one access, and `wait` for it before the other"
     if one.kind is other.kind is Kind.WRITE and one.location == other.location:
+        if one.operation:
+            return f"a block has only one {buffer}: give each team its own part of it"
         return "give each thread its own element, or pick one writer with `inthreads`"
     if one.location.line == other.location.line:
         return "use an atomic update, or read, then `sync.shared`, and then write"

@@ -19,7 +19,9 @@ from ..storage import tags_of
 from ..strands import Strand
 from ..values import dtype_for, per_lane
 from .elements import provide, read_checked
-from .scalars import who
+from .scalars import first_lane, who
+
+_MOST_SHARED_BYTES = 1 << 18
 
 
 def spots_at(
@@ -101,7 +103,7 @@ def store(
     return spots
 
 
-def _addresses(strand: Strand, op: Op) -> tuple[Array, Array | None]:
+def _addresses(strand: Strand, op: Op, site: Site) -> tuple[Array, Array | None]:
     """A row of pointers for each lane, and their mask."""
     type, pointer = accessed_type(op), op.arg("ptr")
     pointers = per_lane(strand.read(pointer), len(strand.lanes))[:, None]
@@ -111,9 +113,24 @@ def _addresses(strand: Strand, op: Op) -> tuple[Array, Array | None]:
         pointers = pointers + offsets * pointer.type.pointee.size
     elif isinstance(type, VectorType):
         pointers = pointers + np.arange(type.count) * type.elem.size
-    if op.name == "ptr_atomic" or not op.args("mask"):
-        return pointers, None
-    return pointers, np.broadcast_to(strand.read(op.arg("mask")), pointers.shape)
+    mask = None
+    if op.name != "ptr_atomic" and op.args("mask"):
+        mask = np.broadcast_to(strand.read(op.arg("mask")), pointers.shape)
+    if op.attrs.get("align"):
+        _check_alignment(strand, op, site, pointers[:, 0], mask)
+    return pointers, mask
+
+
+def _check_alignment(
+    strand: Strand, op: Op, site: Site, pointers: Array, mask: Array | None
+) -> None:
+    """Every buffer is taken to start at a multiple of any alignment."""
+    align = op.number("align")
+    excess = pointers % align * (1 if mask is None else mask.any(axis=1))
+    if (lane := first_lane(strand, excess != 0)) is not None:
+        problem = f"{excess[excess != 0][0]} bytes past a multiple of {align}"
+        hint = f"make the offset a multiple of {align} bytes, or promise less"
+        raise _invalid(strand, site, lane, "misaligned", problem, hint)
 
 
 @handles("ptr_load", "gather")
@@ -125,7 +142,7 @@ def _op_load(asm: Assembler, op: Op) -> None:
     )
 
     def step(strand: Strand) -> None:
-        pointers, mask = _addresses(strand, op)
+        pointers, mask = _addresses(strand, op, site)
         values, spots = load(strand, site, pointers, dtype_for(type), mask)
         for spot in spots if atomic else ():
             link(strand, op, spot)
@@ -141,7 +158,7 @@ def _op_store(asm: Assembler, op: Op) -> None:
     site = asm.site(op, Kind.UPDATE if atomic else Kind.WRITE)
 
     def step(strand: Strand) -> None:
-        pointers, mask = _addresses(strand, op)
+        pointers, mask = _addresses(strand, op, site)
         values = np.asarray(strand.read(value), dtype_for(value.type))
         values = values if values.ndim > 1 else values.reshape(-1, 1)
         for spot in store(strand, site, pointers, values, mask):
@@ -157,7 +174,7 @@ def _op_atomic(asm: Assembler, op: Op) -> None:
     result = asm.define(op.value)
 
     def step(strand: Strand) -> None:
-        values, spots = load(strand, site, _addresses(strand, op)[0], dtype, None)
+        values, spots = load(strand, site, _addresses(strand, op, site)[0], dtype, None)
         for spot in spots:
             values[spot.positions, 0] = update(strand, op, spot)
         strand.regs[result] = strand.spread(values[:, 0])
@@ -176,6 +193,22 @@ def _op_stack(asm: Assembler, op: Op) -> None:
     asm.emit(step)
 
 
+@handles("shared_base")
+def _op_shared_base(asm: Assembler, op: Op) -> None:
+    """Its size is the kernel's attribute `shared_bytes`, or more than any chip has."""
+    if asm.launch is None:
+        raise unsupported(op, "`shared_base` outside a launch", "move it into one")
+    first, size = asm.storage.first_like(op), asm.kernel.attrs.get("shared_bytes")
+    shape = (size if isinstance(size, int) else _MOST_SHARED_BYTES,)
+    result, pointer = asm.define(op.value), asm.storage.pointer(first.value)
+
+    def step(strand: Strand) -> None:
+        provide(strand, first, shape)
+        strand.regs[result] = pointer
+
+    asm.emit(step)
+
+
 @handles("data", "symbol")
 def _op_static(asm: Assembler, op: Op) -> None:
     """A variable of the module starts each call as zeros."""
@@ -186,11 +219,7 @@ def _op_static(asm: Assembler, op: Op) -> None:
         if op.name == "data"
         else bytes(op.number("bytes"))
     )
-    root = next(
-        other
-        for other in asm.storage.addressed
-        if other.op and other.op.name == op.name and other.op.attrs == op.attrs
-    )
+    root = asm.storage.first_like(op).value
     result = asm.define(op.value)
 
     def step(strand: Strand) -> None:
