@@ -7,6 +7,9 @@ from support.thread_sources import fiber_counts, ops_named, runner, sequential, 
 
 import cotile
 
+# Barriers on different paths are meant here.
+pytestmark = pytest.mark.filterwarnings("ignore::cotile.KernelWarning")
+
 
 def test_a_loop_around_a_barrier_runs_once_for_all_threads():
     text = source("""

@@ -9,6 +9,9 @@ import cotile
 from cotile.backends.cpu.threads import sequentialise
 from cotile.ir import verify
 
+# Barriers on different paths are meant here.
+pytestmark = pytest.mark.filterwarnings("ignore::cotile.KernelWarning")
+
 
 def arguments(seed):
     data = np.random.default_rng(seed).integers(0, 50, DATA)

@@ -8,6 +8,9 @@ import cotile
 from cotile.backends.cpu.threads import sequentialise
 from cotile.ir import I64, IRBuilder, as_int, verify
 
+# Barriers on different paths are meant here.
+pytestmark = pytest.mark.filterwarnings("ignore::cotile.KernelWarning")
+
 
 def start():
     b = IRBuilder("k")

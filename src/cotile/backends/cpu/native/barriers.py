@@ -105,7 +105,7 @@ def open_barriers(b: IRBuilder, scheduler: Value) -> None:
     b.ret(b.get(opened))
 
 
-@native(PTR, PTR, I64, I64, I64, result=I32)
+@native(PTR, PTR, I64, I64, I64, result=I32, inline=True)
 def arrive(
     b: IRBuilder, worker: Value, site: Value, scope: Value, lanes: Value, source: Value
 ) -> None:

@@ -21,6 +21,7 @@ REPORT_BYTES = 768
 _GUARD_BYTES = 128 << 10
 _MOST_SPARE = 2048
 _PAGE = 4096
+_MAPPING_BYTES = _GUARD_BYTES + STACK_BYTES
 
 
 class State(IntEnum):
@@ -85,7 +86,7 @@ def take_fiber(b: IRBuilder, scheduler: Value) -> None:
     with b.scf_if(is_set(b, spare)):
         SCHEDULER.store(b, scheduler, "spare", FIBER.load(b, spare, "next"))
         b.ret(spare)
-    size, usable = _GUARD_BYTES + STACK_BYTES, mmap.PROT_READ | mmap.PROT_WRITE
+    size, usable = _MAPPING_BYTES, mmap.PROT_READ | mmap.PROT_WRITE
     mapping = libc.mmap(b, 0, size, usable, mmap.MAP_PRIVATE | mmap.MAP_ANON, -1, 0)
     mapped = b.cmp_ne(b.bitcast(mapping, I64), -1)
     with b.scf_if(mapped):
@@ -118,7 +119,7 @@ def trim_spares(b: IRBuilder, scheduler: Value, kept: Value) -> None:
         break_if(b, made <= kept)
         fiber = take_fiber(b, scheduler)
         cotile_worker_release.run(b, FIBER.address(b, fiber, "worker"))
-        libc.munmap.run(b, FIBER.load(b, fiber, "mapping"), _GUARD_BYTES + STACK_BYTES)
+        libc.munmap.run(b, FIBER.load(b, fiber, "mapping"), _MAPPING_BYTES)
         SCHEDULER.store(b, scheduler, "made", made - 1)
 
 
