@@ -31,7 +31,7 @@ GEMM = """
   }
 """
 HEADER = "(global f32 [M, K] a, global f32 [K, N] b, global f32 [M, N] c)"
-SIZES = (20, 200, 2000)
+SIZES = (8, 80, 800)
 
 
 def repeated(text: str, count: int) -> str:

@@ -16,12 +16,13 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from cotile import ir, lang
+from cotile import ir
 from cotile.diagnostics import CompileError, Diagnostic
 from cotile.lang.errors import Findings
 from cotile.lang.syntax.statements import parse_function
 from cotile.lang.text.source import read_source
 from cotile.lang.text.split import KernelText, split
+from cotile.runtime.source import Source
 
 EXPECTS_ERROR = re.compile(
     r"CHECK[\w-]*(?<!-NOT):.*(error:|errors have been|Parsing failed)"
@@ -74,10 +75,10 @@ def read_test(path: Path) -> Test:
     return Test(path, words, bool(expects_error))
 
 
-def errors_of(path: Path, options: lang.Options) -> list[Diagnostic]:
+def errors_of(path: Path, defines: dict[str, str]) -> list[Diagnostic]:
     """What `cotile check` finds, after which the IR must also verify."""
     try:
-        for kernel in lang.read_file(path, options).kernels:
+        for kernel in Source(str(path), defines=defines).read().kernels:
             ir.verify(kernel)
     except CompileError as error:
         return [found for found in error.diagnostics if found.severity == "error"]
@@ -88,7 +89,7 @@ def errors_at_stage(test: Test) -> list[Diagnostic]:
     """A program that the reference only preprocesses or parses is taken just as far."""
     only_preprocessed = "-E" in test.words or "copp" in test.words
     if not only_preprocessed and "-e" not in test.words:
-        return errors_of(test.path, lang.Options(test.defines))
+        return errors_of(test.path, test.defines)
     findings = Findings()
     pieces = split(read_source(test.path), test.defines, [], findings).pieces
     for piece in pieces:
@@ -132,7 +133,7 @@ def judge_accepted(test: Test, reference: Path | None) -> tuple[str, str]:
 
 
 def judge_refused(test: Test, reference: Path | None) -> tuple[str, str]:
-    errors = errors_of(test.path, lang.Options(test.defines))
+    errors = errors_of(test.path, test.defines)
     ours = brief(errors[0]) if errors else "accepted"
     if reference is None:
         return ("refused", "") if errors else ("accepted", ours)
@@ -162,7 +163,7 @@ def report(title: str, verdicts: dict[Path, tuple[str, str]], verbose: bool) -> 
 
 
 def judge_example(path: Path) -> tuple[str, str]:
-    errors = errors_of(path, lang.Options())
+    errors = errors_of(path, {})
     return ("refused", brief(errors[0])) if errors else ("accepted", "")
 
 
