@@ -104,7 +104,7 @@ def compile(
         if value:
             message = f"the option '{option}' does not apply to a KernelDef"
             raise _bad_option(message, "leave it out")
-    return _module(build_kernel(source, backend), backend)
+    return _module(build_kernel(source, backend, target), backend)
 
 
 def set_num_threads(count: int) -> None:

@@ -5,8 +5,8 @@ import random
 
 import numpy as np
 import pytest
+from support.unchecked import compile_unchecked
 
-import cotile
 from cotile.ir import F32, I32, I64, IRBuilder
 
 OUTSIDE = -1
@@ -122,7 +122,7 @@ def test_views_read_zeros_and_drop_stores_outside(seed):
     source, target, read, values = (
         arranged(array, chain.rng) for array in (source, target, read, values)
     )
-    cotile.compile(b.kernel).k(source, target, *chain.scalars, read, values)
+    compile_unchecked(b.kernel)(source, target, *chain.scalars, read, values)
 
     np.testing.assert_array_equal(read, places + 1)
     expected = np.full(count, np.nan, np.float32)

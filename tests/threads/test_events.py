@@ -159,7 +159,8 @@ DEADLOCKS = {
         """
         shared event e0, e1; parallel t by 64 : thread {
           inthreads.async (t < 32) { if (N > 0) trigger e1; wait e0; trigger e1; }
-          inthreads.async (t >= 32) { wait e1; trigger e0; } }""",
+          inthreads.async (t >= 32) { wait e1; trigger e0; } }
+        trigger e0;""",
         "line 4 waits for event 'e0'; line 5 waits for event 'e1'",
     ),
     "barrier": (

@@ -80,8 +80,10 @@ def test_transpose(cpu, shape):
 def test_a_failure_names_the_first_index_outside():
     shift = cotile.compile(
         """__co__ void shift(global f32 [M] x, global f32 [N] y) {
-             parallel p by 1 : block
-               foreach i in N y.at(i) = __exp(x.at(2 * i + 5));
+             parallel p by 1 : block {
+               mutable int shift = 5;  // Keeps the check inside the loop.
+               foreach i in N y.at(i) = __exp(x.at(2 * i + shift));
+             }
            }"""
     ).shift
     with pytest.raises(cotile.LaunchError, match="index 101 is outside axis 0 of 'x'"):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ..ir.core import Op
@@ -23,6 +23,13 @@ class Scope:
     control: Guard | Op | None = None
     follows: bool = False
     cut: bool = False
+
+    def outwards(self) -> Iterator[Scope]:
+        """This scope, and each one around it."""
+        scope: Scope | None = self
+        while scope is not None:
+            yield scope
+            scope = scope.parent
 
 
 def scopes_of(ops: Sequence[Op]) -> dict[Op, Scope]:

@@ -12,7 +12,7 @@ from . import cache
 from .files import ABSENT, digest_file, settled
 from .host import HostSource, write_source
 from .module import Kernel
-from .source import Source
+from .source import Source, run_checks
 from .targets import Backend, Code
 
 if TYPE_CHECKING:
@@ -61,8 +61,8 @@ def build_source(source: Source, backend: Backend[Code]) -> Build:
     return build
 
 
-def build_kernel(kernel: KernelDef, backend: Backend[Code]) -> Build:
-    """Verify and compile a copy of `kernel`, so that its builder may go on."""
+def build_kernel(kernel: KernelDef, backend: Backend[Code], target: str) -> Build:
+    """Verify, check and compile a copy of `kernel`, so that its builder may go on."""
     from ..ir import from_text, to_text, verify
 
     verify(kernel)
@@ -70,7 +70,8 @@ def build_kernel(kernel: KernelDef, backend: Backend[Code]) -> Build:
 
     def make() -> Build:
         copy = from_text(text)
-        return Build(((copy, backend.compile(copy)),))
+        warnings = run_checks([copy], target)
+        return Build(((copy, backend.compile(copy)),), warnings)
 
     key = cache.make_key("kernel", backend.identity, text)
     return cache.remember(key, Build, make)

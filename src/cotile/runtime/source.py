@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from ..diagnostics import CompileError, Diagnostic
 from .targets import find_target
 
 if TYPE_CHECKING:
+    from ..ir import KernelDef
     from ..lang import Options, Program
 
 
@@ -19,6 +21,18 @@ def _resolve(place: str) -> str:
         return os.path.realpath(place)
     except (OSError, ValueError):
         return place
+
+
+def run_checks(
+    kernels: Iterable[KernelDef], target: str | None, earlier: Iterable[Diagnostic] = ()
+) -> tuple[Diagnostic, ...]:
+    """The `earlier` warnings and those of the checks. Any error raises them all."""
+    from ..checks import check_kernel
+
+    found = (*earlier, *(d for kernel in kernels for d in check_kernel(kernel, target)))
+    if any(diagnostic.severity == "error" for diagnostic in found):
+        raise CompileError(found)
+    return found
 
 
 @dataclass(frozen=True)
@@ -43,12 +57,15 @@ class Source:
         )
 
     def read(self) -> Program:
-        """Run the front end. Raises `CompileError` with every error that it finds."""
+        """Run the front end and the checks. Raises `CompileError` with every error."""
         from .. import lang
 
         if self.text is None:
-            return lang.read_file(self.name, self.options())
-        return lang.read_text(self.text, self.name, self.options())
+            program = lang.read_file(self.name, self.options())
+        else:
+            program = lang.read_text(self.text, self.name, self.options())
+        warnings = run_checks(program.kernels, self.target, program.warnings)
+        return replace(program, warnings=warnings)
 
     def identity(self) -> str:
         """All that `read` depends on, except the contents of files."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ...arch.cpu import CpuTarget
 from ...diagnostics import Diagnostic
 from ...ir import KernelDef, remove_dead
-from ...passes import mark_independent
+from ...passes import hoist_checks, mark_independent
 from ..numerics import legalise
 from .abi import ParamUse
 from .lower import lower_tiles, outline_tasks
@@ -31,7 +31,7 @@ class Lowered:
 
 
 def lower_kernel(kernel: KernelDef, cpu: CpuTarget) -> Lowered:
-    kernel = sequentialise(remove_dead(kernel))
+    kernel = sequentialise(hoist_checks(remove_dead(kernel)))
     kernel = prepare_products(kernel)
     kernel = mark_independent(kernel)
     functions, params = lower_tiles(kernel, cpu)

@@ -59,7 +59,7 @@ def check_shared(survey: Survey, chip: Limits, launch: Op) -> None:
     excess = spell_bytes(peak - chip.shared_bytes)
     hint = f"save {excess} with smaller tiles or fewer stages"
     notes = [Note(_takes(op), op.loc) for op in others]
-    survey.error(largest, "shared-limit", message, hint, *notes)
+    survey.error(largest, "shared-overflow", message, hint, *notes)
 
 
 def _takes(op: Op) -> str:
@@ -77,4 +77,4 @@ def check_private(survey: Survey, chip: Limits, alloc: Op) -> None:
             f"most {spell_bytes(chip.local_bytes)}"
         )
         hint = "work on a smaller tile at a time, or use a global buffer"
-        survey.error(alloc, "local-limit", message, hint)
+        survey.error(alloc, "local-overflow", message, hint)
