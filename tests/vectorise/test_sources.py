@@ -81,7 +81,8 @@ def test_a_failure_names_the_first_index_outside():
     shift = cotile.compile(
         """__co__ void shift(global f32 [M] x, global f32 [N] y) {
              parallel p by 1 : block {
-               mutable int shift = 5;  // Keeps the check inside the loop.
+               mutable int shift = 4;
+               shift += 1;  // A variable keeps the check inside the loop.
                foreach i in N y.at(i) = __exp(x.at(2 * i + shift));
              }
            }"""
