@@ -104,7 +104,7 @@ def _demands(b: IRBuilder, op: Op) -> Iterator[Demand]:
     elif op.name in ("div", "mod"):
         yield from division_demands(b, *op.operands)
     elif op.name in ("trigger", "bind", "wait", "poll"):
-        yield from _slot_demands(b, op)
+        yield from slot_demands(b, op, op.arg("index"))
 
 
 def _stated(op: Op) -> Demand:
@@ -116,8 +116,9 @@ def _stated(op: Op) -> Demand:
     return Demand(op.arg("cond"), tuple(message), *words, bool(op.attrs["warning"]))
 
 
-def _slot_demands(b: IRBuilder, op: Op) -> Iterator[Demand]:
-    event, index = op.arg("event"), op.arg("index")
+def slot_demands(b: IRBuilder, op: Op, index: Value) -> Iterator[Demand]:
+    """The `index` of an op on an event names one of its slots."""
+    event = op.arg("event")
     if event.op is None or event.op.name != "event":
         return
     slots, name = event.op.number("slots"), event.name
