@@ -18,7 +18,6 @@ from ..analysis.roots import (
 )
 from ..ir import KernelDef, Op, Region, Value
 from ..ir.rewrite import Rewriter
-from ..ir.types import Space
 
 # None of these lets another thread or fiber see that time has passed.
 _QUIET = frozenset(
@@ -29,7 +28,7 @@ _QUIET = frozenset(
 
 
 def forward_copies(
-    kernel: KernelDef, spaces: Collection[Space], readers: Collection[str]
+    kernel: KernelDef, spaces: Collection[str], readers: Collection[str]
 ) -> KernelDef:
     """Drop each copy into a buffer in `spaces` that only the ops `readers` read."""
     while copies := _Relays(kernel, spaces, readers).find():
@@ -39,7 +38,7 @@ def forward_copies(
 
 class _Relays:
     def __init__(
-        self, kernel: KernelDef, spaces: Collection[Space], kinds: Collection[str]
+        self, kernel: KernelDef, spaces: Collection[str], kinds: Collection[str]
     ) -> None:
         self.kernel, self.spaces, self.kinds = kernel, spaces, kinds
         self.readers: dict[Value, list[Op]] = defaultdict(list)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...ir.declare import AttrDef, Effect, OpDef, declare, flag
-from ...ir.types import PTR
+from ...ir.types import I64, PTR
 
 declare(
     OpDef(
@@ -39,6 +39,13 @@ declare(
         lambda op: PTR,
         {"box": AttrDef("ints"), "swizzle": AttrDef("int", 0)},
         effect=Effect.PURE,
+    ),
+    OpDef(
+        "gpu.index",
+        "Device code: `index`, which is known to be at least 0 and below `extent`.",
+        "index:index extent:index",
+        lambda op: I64,
+        effect=Effect.READ,
     ),
     OpDef(
         "gpu.counter",

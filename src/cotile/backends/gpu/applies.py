@@ -1,0 +1,57 @@
+"""What an `apply` does, as far as it decides how threads may share it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from ...analysis.captures import free_values
+from ...analysis.roots import roots_of, roots_read, roots_written
+from ...ir import KernelDef, Op, Region, Value
+from ...passes.apply import lower_apply
+from ...passes.dependence import is_independent
+from ...passes.loops import cells_set, is_element_loop
+
+
+def outer_cells_set(apply: Op) -> list[Value]:
+    written = cells_set(apply)
+    return [value for value in free_values(apply.body) if value in written]
+
+
+def outer_roots_written(apply: Op) -> set[Value]:
+    return roots_written(apply) - {
+        op.value for op in apply.walk() if op.name == "alloc"
+    }
+
+
+def is_parallel(apply: Op) -> bool:
+    """Whether any thread may run any index, in any order."""
+    roots = outer_roots_written(apply)
+    if outer_cells_set(apply) or any(root.tensor.space == "local" for root in roots):
+        return False
+    (loop,) = lower_apply(KernelDef("apply", body=Region(ops=[apply]))).body.ops
+    for _ in apply.body.args:
+        if not is_element_loop(loop) or not is_independent(loop):
+            return False
+        loop = loop.body.ops[0] if loop.body.ops else loop
+    return True
+
+
+def updates_memory(apply: Op, registers: Collection[Value]) -> bool:
+    """Whether `apply` writes memory that it also reads."""
+    return bool((outer_roots_written(apply) & roots_read(apply)).difference(registers))
+
+
+def defined_by(apply: Op) -> Value | None:
+    """The fragment that `apply` sets, whole, if it does nothing else."""
+    *others, store = apply.body.ops or [apply]
+    if store.name != "store" or store.args("indices") != apply.body.args:
+        return None
+    dst = store.arg("dst")
+    if dst.op is None or dst.op.name != "alloc" or dst.tensor.space != "frag":
+        return None
+    if dst.op.args("extents") != apply.args("extents"):
+        return None
+    loads = [op for op in others if not op.is_pure]
+    if any(op.name != "load" or dst in roots_of(op.arg("src")) for op in loads):
+        return None
+    return dst

@@ -1,0 +1,124 @@
+"""The barriers that the author wrote.
+
+One waits until every thread of its scope has reached a barrier or has ended. Where all
+threads reach the same one, that is an ordinary barrier. Otherwise they vote: a thread
+that has ended keeps arriving, with a yes, until no one says no.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ...analysis.nesting import THREADS_IN
+from ...ir import I1, U32, Op, Value
+from ..gpu.refusal import refusal
+from ..gpu.teams import Team
+from .machine import VOTING_BARRIER, NvidiaMachine
+from .ptx import ptx_value
+
+_WIDE_SCOPES = ("block", "cluster", "grid")
+
+
+class Barriers:
+    def __init__(self, m: NvidiaMachine) -> None:
+        self.m, self.plan, self.block = m, m.plan, m.plan.block
+        self.ops = [op for op in m.plan.places if op.name == "barrier"]
+        # The outermost levels in which threads vote.
+        self.voting = {
+            m.plan.places[op].levels[0]
+            for op in self.ops
+            if op.text("scope") in _WIDE_SCOPES and not self._is_reached_by_all(op)
+        }
+
+    def _present(self, op: Op) -> Team:
+        """The threads of the levels around `op`, whether or not they get to it."""
+        return self.block.grouped(
+            replace(self.plan.places[op], controls=()), frozenset()
+        )
+
+    def _is_reached_by_all(self, op: Op) -> bool:
+        team = self.block.team(op)
+        return not team.open and team.groups in ((), self._present(op).groups)
+
+    def emit(self, op: Op) -> None:
+        m, scope, levels = self.m, op.text("scope"), self.plan.places[op].levels
+        if scope not in _WIDE_SCOPES:
+            m.meet(self._groups(op, THREADS_IN[scope]))
+        elif scope == "grid":
+            self._emit_grid(op)
+        elif scope == "cluster" and self.plan.launch.number("cluster") > 1:
+            self._require_everyone(op)
+            m.meet_cluster()
+        elif levels and levels[0] in self.voting:
+            self._vote(ended=False)
+        else:
+            m.meet(self.block.team(op))
+
+    def _vote(self, *, ended: bool) -> Value:
+        b = self.m.b
+        text = f"barrier.red.and.pred $r, {VOTING_BARRIER}, $0;"
+        return ptx_value(b, I1, text, b.const(ended, I1))
+
+    def end_level(self, level: Op) -> None:
+        if level not in self.voting:
+            return
+        for inner in level.body.walk():
+            holds = inner.name == "parallel" and any(
+                op in self.ops for op in inner.walk()
+            )
+            if holds and (inner, "after") in self.plan.barriers:
+                raise refusal(
+                    inner,
+                    "threads may skip this level's barrier, and more code follows",
+                    "let every thread reach the barrier, or move it out of the level",
+                )
+        b = self.m.b
+        with b.loop(), b.scf_if(self._vote(ended=True)):
+            b.break_loop()
+
+    def _groups(self, op: Op, unit: int) -> Team:
+        team = self.block.team(op).split(unit)
+        present = self._present(op).split(unit)
+        if team.open or not set(team.groups) <= set(present.groups):
+            raise refusal(
+                op,
+                f"only some threads of a {op.text('scope')} reach this barrier",
+                "move the barrier out of the condition",
+            )
+        return team
+
+    def _require_everyone(self, op: Op) -> None:
+        if self.block.team(op) != self.block.everyone:
+            raise refusal(
+                op,
+                f"some threads of the block skip this {op.text('scope')} barrier",
+                "move the barrier out of the levels and conditions around it",
+            )
+
+    def _emit_grid(self, op: Op) -> None:
+        """Each block adds 1 to a counter, and waits until all the others have."""
+        m, b, everyone = self.m, self.m.b, self.block.everyone
+        self._require_everyone(op)
+        if any(other.name == "exit" for other in self.plan.places):
+            raise refusal(
+                op,
+                "a block that has left the kernel would never reach this grid barrier",
+                "replace the `yield` by a condition around the work",
+            )
+
+        def arrive() -> None:
+            blocks = (
+                m.special("nctaid.x") * m.special("nctaid.y") * m.special("nctaid.z")
+            )
+            counter = b.compute("gpu.counter")
+            text = "fence.acq_rel.gpu; atom.add.release.gpu.u32 $r, [$0], 1;"
+            arrived = ptx_value(b, U32, text, counter)
+            goal = (arrived // blocks + 1) * blocks
+            with b.loop():
+                seen = ptx_value(b, U32, "ld.acquire.gpu.u32 $r, [$0];", counter)
+                with b.scf_if(seen >= goal):
+                    b.break_loop()
+
+        m.meet(everyone)
+        m.as_leader(everyone, arrive)
+        m.meet(everyone)

@@ -1,0 +1,114 @@
+"""Moving registers between warpgroups with `setmaxnreg`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ...arch.nvidia import MAX_THREAD_REGISTERS, REGISTER_FILE
+from ...ir import Op
+from ...ir.declare import Attr
+from ..gpu.layout import WARPGROUP
+from ..gpu.memory import round_up
+from ..gpu.refusal import refusal
+from ..gpu.teams import LANES
+from .machine import NvidiaMachine
+from .ptx import ptx
+
+_THREADS = WARPGROUP * LANES
+_UNIT = 8
+
+
+class RegisterBudget:
+    """`attrs` bound the registers with which the function starts.
+
+    A warpgroup changes its allowance as one, even if only one thread has the role. A
+    request that is not the first of its warpgroups, or that a value decides, changes
+    no result, and is left out.
+    """
+
+    def __init__(self, m: NvidiaMachine) -> None:
+        self.m, plan = m, m.plan
+        launch, threads = plan.launch, plan.block.threads
+        self.attrs: dict[str, Attr] = {}
+        if (blocks := (*launch.numbers("launch_bounds"), 0, 0)[1]) > 0:
+            self.attrs["min_blocks"] = blocks
+        if launch.number("max_registers"):
+            self.attrs["max_registers"] = launch.number("max_registers")
+        self._requests: dict[Op, set[int]] = {}
+        for op, place in plan.places.items():
+            if op.name == "registers" and m.gpu.is_hopper and threads % _THREADS == 0:
+                team = plan.block.team(op)
+                groups = {
+                    thread // _THREADS for group in team.groups for thread in group
+                }
+                static = plan.block.variation.roles.members(place).exact
+                fresh = all(
+                    groups.isdisjoint(other) for other in self._requests.values()
+                )
+                direct = len(place.guards) == len(place.controls)
+                if groups and static and fresh and direct:
+                    self._requests[op] = groups
+        if self._requests:
+            self._fix_start(threads)
+
+    def _fix_start(self, threads: int) -> None:
+        """The least start from which the raises can be paid for."""
+        counts = [
+            op.number("count") for op, groups in self._requests.items() for _ in groups
+        ]
+        lowered = [
+            op.number("count") for op in self._requests if op.text("direction") == "dec"
+        ]
+        raised = [
+            op.number("count") for op in self._requests if op.text("direction") == "inc"
+        ]
+        most = min(REGISTER_FILE // threads, MAX_THREAD_REGISTERS) // _UNIT * _UNIT
+        start = min([most, *raised])
+        needed = max([round_up(-(-sum(counts) // len(counts)), _UNIT), *lowered])
+        if needed > start:
+            raise refusal(
+                next(iter(self._requests)),
+                f"the warpgroups ask for {' + '.join(map(str, counts))} registers a "
+                f"thread, and start with at most {start} each",
+                "lower a count, so that what is given up pays for what is taken",
+            )
+        self.attrs.update(max_registers=needed if raised else start, min_blocks=1)
+
+    def _emit(self, op: Op) -> None:
+        self._requests.pop(op)
+        text = (
+            f"setmaxnreg.{op.text('direction')}.sync.aligned.u32 {op.number('count')};"
+        )
+        ptx(self.m.b, text)
+
+    def in_place(self, op: Op) -> None:
+        if op in self._requests and self.m.plan.block.team(op).is_made_of(_THREADS):
+            self._emit(op)
+
+    def around(self, branch: Op, emit_branch: Callable[[], None]) -> None:
+        """Emit an `if`; inside one for the whole warpgroup, if it needs a request."""
+        m, block = self.m, self.m.plan.block
+        partial = [
+            op
+            for op in branch.walk()
+            if op in self._requests and not block.team(op).is_made_of(_THREADS)
+        ]
+        inner = [o for region in branch.regions for o in region.ops[:1]]
+        splits = not all(
+            block.grouped(m.plan.places[o], frozenset()).is_made_of(_THREADS)
+            for o in inner
+        )
+        if not partial or not splits:
+            emit_branch()
+            return
+        for op in partial:
+            group = m.warp // WARPGROUP
+            chosen = [
+                m.b.cmp_eq(group, number) for number in sorted(self._requests[op])
+            ]
+            cond = chosen[0]
+            for other in chosen[1:]:
+                cond |= other
+            with m.b.scf_if(cond):
+                self._emit(op)
+        emit_branch()

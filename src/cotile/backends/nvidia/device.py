@@ -1,0 +1,278 @@
+"""One launch as an NVIDIA device function."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from ...analysis.demands import slot_demands
+from ...analysis.roots import roots_read, roots_written
+from ...arch.nvidia import NvidiaTarget
+from ...ir import I1, I32, KernelDef, Op, PtrType, Region, Value, remove_dead
+from ..gpu import registers
+from ..gpu.fragments import Fragment
+from ..gpu.memory import CONTROL_RESERVE, round_up
+from ..gpu.narrow import narrow_indices
+from ..gpu.ordering import Side
+from ..gpu.plan import Plan
+from ..gpu.prepare import prepare_device
+from ..gpu.products import Factors
+from ..gpu.refusal import refusal
+from ..gpu.split import Device
+from .atoms import Atom, choose_atom
+from .barriers import Barriers
+from .budget import RegisterBudget
+from .events import Event
+from .foreign import emit_verbatim
+from .inflight import InFlight, Wait
+from .ptx import ptx, ptx_value
+from .transfers import TransferLowering
+from .warp_mma import emit_warp_mma
+from .wgmma import Wgmma, suits
+
+_FENCE_SCOPES = {"cluster": "cluster", "grid": "gpu"}
+_WRITERS = ("store", "atomic", "fill", "apply", "reduce", "call", "mma")
+
+
+def lower_device(kernel: KernelDef, gpu: NvidiaTarget) -> Device:
+    plan = Plan(prepare_device(kernel), warpgroups=gpu.is_hopper)
+    if plan.launch.number("cluster") > 1 and not gpu.is_hopper:
+        raise refusal(plan.launch, f"{gpu.name} has no clusters", "compile for sm_90a")
+    products = [op for op in plan.places if _may_be_wgmma(plan, gpu, op)]
+    in_registers = plan.fragments.registers
+    fed = [op for op in products if op.args("meta") or op.arg("a") in in_registers]
+    # Only lowering shows where operands lie. If the guess was wrong, it starts again.
+    while True:
+        lowering = _Lowering(plan, gpu, products, fed)
+        lowering.run()
+        if (lowering.products, lowering.fed) == (products, fed):
+            return lowering.finish()
+        products, fed = lowering.products, lowering.fed
+
+
+def _atom_of(plan: Plan, gpu: NvidiaTarget, op: Op) -> Atom | None:
+    acc = plan.fragments.registers.get(op.arg("acc"))
+    options = {"sparse": bool(op.args("meta")), "tf32": bool(op.attrs["tf32"])}
+    types = op.arg("a").elem, op.arg("b").elem
+    return None if acc is None else choose_atom(gpu, acc.stored, *types, **options)
+
+
+def _may_be_wgmma(plan: Plan, gpu: NvidiaTarget, op: Op) -> bool:
+    atom = _atom_of(plan, gpu, op) if gpu.is_hopper and op.name == "mma" else None
+    if atom is None or op.arg("b").tensor.space == "global":
+        return False
+    return suits(plan.fragments.registers[op.arg("acc")], atom)
+
+
+class _Lowering(TransferLowering):
+    """`products` become `wgmma`, and those that are `fed` read registers."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        gpu: NvidiaTarget,
+        products: Collection[Op],
+        fed: Collection[Op],
+    ) -> None:
+        super().__init__(plan, gpu)
+        self.products, self.fed = list(products), list(fed)
+        self.in_flight = InFlight(plan, products, fed)
+        self.barriers = Barriers(self.m)
+        self.budget = RegisterBudget(self.m)
+        for op in products:
+            self.add_proxied(op)
+        self._prologue = len(self.b.region.ops)
+        # Accumulators that hold nothing but the zeros of a fill just before.
+        self._zeroed: set[Value] = set()
+        self._deferring: list[Op] = []
+
+    def finish(self) -> Device:
+        m, plan, function = self.m, self.plan, self.b.kernel
+        self.finish_transfers()
+        if plan.launch.number("cluster") > 1:
+            # Another block may still arrive at this one's mbarriers.
+            m.meet_cluster()
+        m.emit_prologue()
+        m.finish(function.body, self._prologue)
+        size = round_up(plan.memory.static_bytes, 8) + m.control_bytes
+        reserve = CONTROL_RESERVE if plan.memory.dynamic else size
+        if size > m.gpu.shared_bytes or m.control_bytes > reserve:
+            raise self._overflow(size)
+        function = remove_dead(
+            narrow_indices(remove_dead(function), self.signature.ranges)
+        )
+        arguments, params, maps = self.signature.used_in(function)
+        attrs = {"exported": True, "threads": plan.block.threads, **self.budget.attrs}
+        attrs.update({"maps": maps} if maps else {})
+        if (cluster := plan.launch.number("cluster")) > 1:
+            attrs["cluster"] = cluster
+        return Device(
+            replace(function, params=params, attrs=attrs), plan, arguments, size
+        )
+
+    def _overflow(self, size: int) -> Exception:
+        gpu, memory = self.m.gpu, self.plan.memory
+        hint = "use smaller tiles or fewer stages"
+        if spilled := [root.name for root in self.plan.fragments.in_memory]:
+            hint += f"; these fragments do not fit in registers: {', '.join(spilled)}"
+        largest = max(memory.buffers.values(), key=lambda b: b.bytes, default=None)
+        return refusal(
+            (largest and largest.root.op) or self.plan.launch,
+            f"a block needs {size} bytes of shared memory, and {gpu.name} has "
+            f"{gpu.shared_bytes}",
+            hint,
+        )
+
+    def rewrite(self, op: Op) -> None:
+        if op.regions:
+            self._zeroed.clear()
+        super().rewrite(op)
+        if not op.is_pure and op.name != "fill":
+            self._zeroed -= roots_read(op) | roots_written(op)
+
+    def lower(self, op: Op) -> None:
+        super().lower(op)
+        if op.name in _WRITERS and not self.own_code:
+            self.fence_proxy(op)
+
+    def rewrite_region(self, region: Region) -> None:
+        super().rewrite_region(region)
+        self._wait(self.in_flight.waits.get(region))
+        self._zeroed.clear()
+
+    def meet_at(self, op: Op, side: Side) -> None:
+        self._wait(self.in_flight.waits.get((op, side)))
+        if side == "after" and op in self.in_flight.deferred:
+            self._pay(self.in_flight.deferred[op])
+        super().meet_at(op, side)
+
+    def _wait(self, wait: Wait | None) -> None:
+        """Passing through the wait keeps LLVM from reading a register before it."""
+        if wait is not None:
+            fragments = [self.fragments[root] for root in wait.accumulators]
+            cells = [
+                self.m.register(f, s) for f in fragments for s in registers.slots_of(f)
+            ]
+            ptx(self.b, f"wgmma.wait_group.sync.aligned {wait.groups};", updates=cells)
+
+    def _op_fill(self, op: Op) -> None:
+        super()._op_fill(op)
+        dst, value = op.operands
+        zero = value == self.b.const(0, value.type)
+        (self._zeroed.add if zero else self._zeroed.discard)(dst)
+
+    def _op_mma(self, op: Op) -> None:
+        super()._op_mma(op)
+        if op.result is not None:
+            self.values[op.result] = self.b.const(0, I32)
+
+    def multiply(self, op: Op, acc: Fragment, factors: Factors) -> None:
+        m, atom = self.m, _atom_of(self.plan, self.m.gpu, op)
+        if atom is None:
+            super().multiply(op, acc, factors)
+            return
+        if op in self.products:
+            wgmma = Wgmma(m, atom, acc, factors)
+            if wgmma.b is not None:
+                self.fed += [op] * (wgmma.takes_registers and op not in self.fed)
+                wgmma.emit(zeroed=acc.root in self._zeroed)
+                return
+            self.products.remove(op)
+        emit_warp_mma(m, atom, acc, factors)
+
+    def _op_event(self, op: Op) -> None:
+        self.events[op.value] = Event(self.m, op)
+
+    def _event_of(self, op: Op) -> tuple[Event, Value]:
+        event, index = self.events[op.arg("event")], self.value(op.arg("index"))
+        self.check(slot_demands(self.b, op, index))
+        return event, index
+
+    def _op_for(self, op: Op) -> None:
+        trigger = self.in_flight.deferred.get(op)
+        self._deferring += [trigger] if trigger else []
+        super()._op_for(op)
+        if trigger:
+            self._deferring.pop()
+
+    def _owed(self, trigger: Op) -> Value:
+        """The slot that a deferred trigger has yet to arrive at, or -1."""
+        return self.m.cell((trigger, "owed"), I32, -1)
+
+    def _pay(self, trigger: Op) -> None:
+        b, event = self.b, self.events[trigger.arg("event")]
+        slot = b.get(self._owed(trigger))
+        self.m.branch(slot >= 0, lambda: event.trigger(trigger, b.index(slot)))
+        b.set(self._owed(trigger), -1)
+
+    def _op_trigger(self, op: Op) -> None:
+        event, index = self._event_of(op)
+        if op not in self._deferring:
+            event.trigger(op, event.slot(op, index))
+            return
+        self._wait(Wait(1, ()))
+        self._pay(op)
+        self.b.set(self._owed(op), self.b.cast(event.slot(op, index), I32))
+
+    def _op_wait(self, op: Op) -> None:
+        event, index = self._event_of(op)
+
+        def block() -> None:
+            # Whoever is to complete this generation may be waiting for that trigger.
+            for trigger in self._deferring:
+                self._wait(Wait(0, ()))
+                self._pay(trigger)
+            event.block_until(op, index)
+
+        if self._deferring:
+            ready = event.test(op, index)
+            text = "vote.sync.all.pred $r, $0, -1;"
+            self.m.branch(~ptx_value(self.b, I1, text, ready), block)
+        else:
+            block()
+        event.consume(op, index)
+
+    def _op_poll(self, op: Op) -> None:
+        """Threads that ask together must get one answer, or they would part ways."""
+        event, index = self._event_of(op)
+        m, team = self.m, self.plan.block.team(op)
+        self.values[op.value] = m.broadcast(team, I1, lambda: event.test(op, index))
+
+    def _op_barrier(self, op: Op) -> None:
+        self.barriers.emit(op)
+
+    def _op_parallel(self, op: Op) -> None:
+        super()._op_parallel(op)
+        self.barriers.end_level(op)
+
+    def _op_fence(self, op: Op) -> None:
+        scope = _FENCE_SCOPES.get(op.text("scope"), "cta")
+        wide = scope == "cluster" and not self.m.gpu.is_hopper
+        ptx(self.b, f"fence.acq_rel.{'cta' if wide else scope};")
+
+    def _op_if(self, op: Op) -> None:
+        self.budget.around(op, lambda: TransferLowering._op_if(self, op))
+
+    def _op_registers(self, op: Op) -> None:
+        self.budget.in_place(op)
+
+    def _op_call(self, op: Op) -> None:
+        b = self.b
+
+        def call() -> Value | None:
+            args = [
+                b.bitcast(arg, PtrType(arg.type.pointee))
+                if isinstance(arg.type, PtrType)
+                else arg
+                for arg in map(self.decayed, op.operands)
+            ]
+            type = None if op.result is None else op.result.type
+            return b.emit(
+                "invoke", None, args, type=type, name=op.text("symbol")
+            ).result
+
+        self.once(op, call)
+
+    def _op_verbatim(self, op: Op) -> None:
+        inputs = list(map(self.decayed, op.args("inputs")))
+        emit_verbatim(self.b, op, self.mapped(op.args("outputs")), inputs)

@@ -1,0 +1,316 @@
+"""The lowering of copies that may be asynchronous, and of the waits for them.
+
+A future's low two bits are its `Kind`, and the rest count the operations of that kind
+that its threads had started before. Zero is complete.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from enum import IntEnum
+
+from ...analysis.demands import Demand
+from ...analysis.roots import roots_of, roots_written
+from ...arch.nvidia import NvidiaTarget
+from ...ir import I32, Op, Region, Value
+from ..gpu.collectives import CollectiveLowering
+from ..gpu.plan import Plan
+from ..gpu.refusal import refusal
+from ..gpu.teams import Team
+from . import tma
+from .events import Event
+from .machine import NvidiaMachine
+from .ptx import ptx
+
+# So many TMA loads of one team can be in flight, and so many groups are told apart.
+_RING = 8
+
+
+class Kind(IntEnum):
+    THREADS = 1
+    TMA_LOAD = 2
+    TMA_STORE = 3
+
+
+class TransferLowering(CollectiveLowering):
+    m: NvidiaMachine
+
+    def __init__(self, plan: Plan, gpu: NvidiaTarget) -> None:
+        super().__init__(plan)
+        self.start(NvidiaMachine(self.b, plan, gpu))
+        self.events: dict[Value, Event] = {}
+        self._kinds = {op: self._kind(op) for op in plan.places if op.name == "copy"}
+        # The shared memory that tensor cores or TMA touch, through the async proxy.
+        self.proxied: set[Value] = set()
+        for op, kind in self._kinds.items():
+            if kind is not Kind.THREADS:
+                self.add_proxied(op)
+        # Synchronous copies that were started and have not been waited for yet.
+        self._unsettled: list[Op] = []
+
+    def add_proxied(self, op: Op) -> None:
+        memory = self.plan.memory
+        roots = (root for view in op.operands for root in roots_of(view))
+        self.proxied.update(
+            memory.aliases.find(r) for r in roots if r in memory.buffers
+        )
+
+    def _kind(self, op: Op) -> Kind:
+        """TMA reads only what no thread writes, and writes only what none touches."""
+        spaces = tuple(view.tensor.space for view in op.operands)
+        if op.text("engine") != "tma" or not self.m.gpu.is_hopper:
+            return Kind.THREADS
+        if spaces == ("global", "shared"):
+            steady = not any(map(self.plan.is_written, roots_of(op.arg("src"))))
+            return Kind.TMA_LOAD if steady else Kind.THREADS
+        users = [
+            (user, view)
+            for root in roots_of(op.arg("dst"))
+            for user, view in self.plan.memory.accesses[root]
+        ]
+        alone = all(
+            u.attrs.get("engine") == "tma" and v is u.arg("dst") for u, v in users
+        )
+        return (
+            Kind.TMA_STORE if spaces == ("shared", "global") and alone else Kind.THREADS
+        )
+
+    def feeds_proxy(self, op: Op) -> bool:
+        find = self.plan.memory.aliases.find
+        return any(find(root) in self.proxied for root in roots_written(op))
+
+    def fence_proxy(self, *writers: Op) -> None:
+        if any(map(self.feeds_proxy, writers)):
+            ptx(self.b, "fence.proxy.async.shared::cta;")
+
+    def settle(self) -> None:
+        """Complete the synchronous copies. Those that follow each other overlap."""
+        if self._unsettled:
+            ptx(self.b, "cp.async.wait_all;")
+            self.fence_proxy(*self._unsettled)
+            self._unsettled = []
+
+    def rewrite(self, op: Op) -> None:
+        if not all(self._may_overlap(op, copy) for copy in self._unsettled):
+            self.settle()
+        super().rewrite(op)
+
+    def _may_overlap(self, op: Op, copy: Op) -> bool:
+        if op.name != "copy" or self._kinds[op] is not Kind.THREADS:
+            return op.is_pure or op.name in ("alloc", "assert")
+        find = self.plan.memory.aliases.find
+        mine, other = ({find(root) for root in roots_written(o)} for o in (op, copy))
+        loads = (view.tensor.space for view in op.operands)
+        return tuple(loads) == ("global", "shared") and mine.isdisjoint(other)
+
+    def rewrite_region(self, region: Region) -> None:
+        super().rewrite_region(region)
+        self.settle()
+
+    def meet(self, team: Team) -> None:
+        self.settle()
+        super().meet(team)
+
+    def _op_copy(self, op: Op) -> None:
+        kind, future = self._kinds[op], self.b.const(0, I32)
+        team, transfer = self.plan.block.team(op), None
+        if kind is not Kind.THREADS and team.groups:
+            if team.open:
+                raise self.m.open_team()
+            src, dst = (self.tiles[view] for view in op.operands)
+            far, near = (dst, src) if kind is Kind.TMA_STORE else (src, dst)
+            transfer = tma.plan_transfer(self.m, far, near, storing=far is dst)
+        if (
+            transfer is not None
+            and len(roots_of(op.operands[kind is Kind.TMA_STORE])) == 1
+        ):
+            emit = self._store if kind is Kind.TMA_STORE else self._load
+            future = emit(op, team, transfer)
+        elif self._blocks(op) > 1:
+            raise refusal(
+                op,
+                "a multicast needs a copy that TMA can make",
+                "copy a tile of constant shape and one type, with rows of a "
+                "multiple of 16 bytes, from a tensor that the kernel does not write",
+            )
+        elif kind is Kind.THREADS:
+            future = self._by_threads(op)
+        else:
+            self._at_once(op)
+        if op.result is not None:
+            self.values[op.result] = future
+
+    def _blocks(self, op: Op) -> int:
+        return self.plan.launch.number("cluster") if op.attrs["multicast"] else 1
+
+    def _at_once(self, op: Op) -> None:
+        self.m.copying = False
+        self.copy_now(op)
+        if self.m.copying:
+            ptx(self.b, "cp.async.wait_all;")
+        self.fence_proxy(op)
+
+    def _by_threads(self, op: Op) -> Value:
+        m, b, futures = self.m, self.b, self.plan.futures
+        m.copying = False
+        self.copy_now(op)
+        if not m.copying:
+            self.fence_proxy(op)
+        elif futures.stays_in_flight(op):
+            ptx(b, "cp.async.commit_group;")
+            return self._next_future(Kind.THREADS, Kind.THREADS)
+        elif op in futures.attached and not self.feeds_proxy(op):
+            ptx(
+                b, "cp.async.mbarrier.arrive.shared.b64 [$0];", self._bound_mbarrier(op)
+            )
+        else:
+            self._unsettled.append(op)
+        return b.const(0, I32)
+
+    def _started(self, counter: Hashable) -> Value:
+        return self.b.get(self.m.cell(counter, I32, 0))
+
+    def _next_future(self, kind: Kind, counter: Hashable) -> Value:
+        number = self._started(counter)
+        self.b.set(self.m.cell(counter, I32, 0), number + 1)
+        return number << 2 | int(kind)
+
+    def _bound_mbarrier(self, copy: Op) -> Value:
+        """That of the `bind` that follows, whose index is computed early."""
+        bind = self.plan.futures.attached[copy]
+        event = self.events[bind.arg("event")]
+        ahead = self.plan.futures.between[copy]
+        needed = {bind.arg("index")}
+        for op in reversed(ahead):
+            needed.update(op.operands if op.result in needed else ())
+        for op in ahead:
+            if op.result in needed:
+                super().rewrite(op)
+        return event.mbarrier(event.slot(bind, self.value(bind.arg("index"))))
+
+    def _ring(self, team: Team, number: Value) -> tuple[Value, Value]:
+        """The mbarrier of a team's load `number`, and the parity of its phase."""
+        m = self.m
+        offset = m.mbarriers(("loads", team), [1] * (_RING * len(team.groups)))
+        slot = m.group_number(team) * _RING + self.b.index(number & _RING - 1)
+        return m.word(offset, slot), number >> _RING.bit_length() - 1 & 1
+
+    def _load(self, op: Op, team: Team, transfer: tma.Transfer) -> Value:
+        m, b, blocks = self.m, self.b, self._blocks(op)
+        attached = op in self.plan.futures.attached
+        if attached:
+            mbarrier, future = self._bound_mbarrier(op), b.const(0, I32)
+        else:
+            mbarrier, parity = self._ring(team, self._started(team))
+            future = self._next_future(Kind.TMA_LOAD, team)
+            # Every thread must have seen the phase before, or it could miss it.
+            m.wait_parity(mbarrier, parity ^ 1)
+            m.meet(team)
+
+        def expect() -> None:
+            ptx(b, f"mbarrier.expect_tx.shared.b64 [$0], {transfer.bytes};", mbarrier)
+
+        def issue() -> None:
+            tma.emit_load(
+                m, transfer, self.signature, mbarrier, blocks, op.text("evict")
+            )
+
+        def start() -> None:
+            expect()
+            issue()
+
+        if blocks > 1:
+            self._check_multicast(op, team, transfer)
+            m.as_leader(team, expect)
+            if not attached:
+                m.meet_cluster()
+            first = m.views.all_of(m.rank(team) < 1, m.special("cluster.ctarank") < 1)
+            m.branch(first, issue)
+        else:
+            m.branch(
+                transfer.applies,
+                lambda: m.as_leader(team, start),
+                lambda: self._at_once(op),
+            )
+        if not attached:
+            m.as_leader(
+                team, lambda: ptx(b, "mbarrier.arrive.shared.b64 _, [$0];", mbarrier)
+            )
+            if not self.plan.futures.stays_in_flight(op):
+                m.wait_parity(mbarrier, parity)
+        return future
+
+    def _check_multicast(self, op: Op, team: Team, transfer: tma.Transfer) -> None:
+        if op not in self.plan.futures.attached and team != self.plan.block.everyone:
+            raise refusal(
+                op,
+                "a multicast that only some threads make must signal an event",
+                "write `f = tma.copy.async.multicast ...; trigger full after f;`",
+            )
+        message = ("the source of this multicast is not a whole tile of its tensor",)
+        hint = "pass sizes that divide evenly, or tile with `subspan(...).at`"
+        self.check([Demand(transfer.applies, message, "multicast-shape", hint)])
+
+    def _store(self, op: Op, team: Team, transfer: tma.Transfer) -> Value:
+        m, b = self.m, self.b
+
+        def issue() -> None:
+            tma.emit_store(m, transfer, self.signature, op.text("evict"))
+
+        m.branch(
+            transfer.applies,
+            lambda: m.as_leader(team, issue),
+            lambda: self._at_once(op),
+        )
+        ptx(b, "cp.async.bulk.commit_group;")
+        if self.plan.futures.stays_in_flight(op):
+            return self._next_future(Kind.TMA_STORE, Kind.TMA_STORE)
+        ptx(b, "cp.async.bulk.wait_group 0;")
+        return b.const(0, I32)
+
+    def _op_await(self, op: Op) -> None:
+        sources = [
+            s for s in self.plan.futures.sources(op.arg("future")) if s.name == "copy"
+        ]
+        future = self.value(op.arg("future"))
+        for kind in dict.fromkeys(self._kinds[source] for source in sources):
+            with (
+                self.b.scf_if(self.b.cmp_eq(future & 3, int(kind))),
+                self.m.bounds.scope(),
+            ):
+                self._complete(kind, future, sources)
+
+    _op_bind = _op_await
+
+    def _complete(self, kind: Kind, future: Value, sources: list[Op]) -> None:
+        m, team = self.m, self.plan.block.team(sources[0])
+        # Counts wrap around, so they are compared in the bits that a future has.
+        started = self._started(team if kind is Kind.TMA_LOAD else kind)
+        later = (started << 2) - (future & ~3) - 4 >> 2
+        if kind is Kind.TMA_LOAD:
+            m.branch(
+                later < _RING, lambda: m.wait_parity(*self._ring(team, future >> 2))
+            )
+            return
+        wait = (
+            "cp.async.wait_group"
+            if kind is Kind.THREADS
+            else "cp.async.bulk.wait_group"
+        )
+        most = _RING - 1
+        steps = (f"setp.eq.s32 p, $0, {n}; @p {wait} {n};" for n in range(most))
+        ptx(
+            self.b,
+            "\n\t".join(["{ .reg .pred p;", *steps, f"{wait} {most}; }}"]),
+            later,
+        )
+        if kind is Kind.THREADS:
+            self.fence_proxy(*sources)
+
+    def finish_transfers(self) -> None:
+        """A block's shared memory must outlast the stores that read it."""
+        in_flight = self.plan.futures.stays_in_flight
+        if any(
+            kind is Kind.TMA_STORE and in_flight(op) for op, kind in self._kinds.items()
+        ):
+            ptx(self.b, "cp.async.bulk.wait_group 0;")
