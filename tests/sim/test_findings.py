@@ -13,6 +13,7 @@ from support.commands import run_cotile
 from support.simulation import kernels_of, simulate
 
 import cotile
+from cotile.ir import IRBuilder
 
 
 def marked_kernels():
@@ -102,3 +103,27 @@ def test_a_warning_is_given_once_for_a_loaded_kernel():
         kernel(*arrays)
         kernel(*arrays)
     assert len(caught) == 1
+
+
+def test_a_deadlock_of_many_blocks_still_shows_every_line():
+    text = """__co__ void k() {
+      parallel b by 40 : block {
+        shared event e0, e1;
+        parallel t by 2 : thread {
+          inthreads.async (t == 0) { wait e0; trigger e1; }
+          inthreads.async (t == 1) { wait e1; trigger e0; }
+    } } }"""
+    error = simulate(*kernels_of(text)).error
+    assert {note.location.line for note in error.notes} == {5, 6}
+    assert error.notes[-1].message == "32 more sets of threads wait here"
+
+
+def test_a_variable_that_only_some_threads_set():
+    b = IRBuilder("k")
+    with b.parallel("block", 1), b.parallel("thread", 4) as (t,):
+        cell = b.var(t.type, "x")
+        with b.scf_if(t < 3):
+            b.set(cell, t)
+        b.print(b.get(cell))
+    error = simulate(b.kernel).error
+    assert error.message == "thread 3 of block 0 reads 'x' before it is set"

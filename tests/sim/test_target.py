@@ -1,5 +1,7 @@
 """The `sim` target behind the Python API and the command."""
 
+from contextlib import ExitStack
+
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import as_strided
@@ -8,6 +10,9 @@ from support.paths import EXAMPLES
 from support.tensors import misaligned, random, sparse_zeros
 
 import cotile
+from cotile import ir
+from cotile.ir.core import MAX_NESTING
+from cotile.sim import Simulator
 
 SHIFT = """
 __co__ void k(f32 [N, 4] x, f32 [N, 4] y, f32 [N, 4] z) {
@@ -144,3 +149,16 @@ def test_calls_run_and_reports_say_that_they_are_opaque():
         module.mirrors(y, 31)
     with pytest.raises(cotile.SimulationError, match=r"'stuck'.*\[deadlock\]"):
         module.hangs()
+
+
+def test_the_deepest_nest_and_the_farthest_tile():
+    b = ir.IRBuilder("k")
+    x, far = b.tensor("x", ir.F32, [3, 4]), b.param("far", ir.I64)
+    with b.parallel("block", 1), ExitStack() as nest:
+        for _ in range(MAX_NESTING - 3):
+            nest.enter_context(b.scf_for(0, 1))
+        b.store(x, [0, 0], b.load(b.window(x, [far, 0], [2, 2]), [1, 1]))
+        b.copy(b.window(x, [far, 0], [1, 4]), b.window(x, [1, 0], [1, 4]))
+    x = matrix()
+    Simulator(b.kernel).run([x, np.asarray(2**62)], warn=pytest.fail)
+    assert x[:, 0].tolist() == [0, 0, matrix()[2, 0]]

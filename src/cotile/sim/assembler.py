@@ -105,6 +105,12 @@ class Assembler:
         yield
         self._scope = outer
 
+    @contextmanager
+    def inside(self, loop: Loop) -> Iterator[None]:
+        self.loops.append(loop)
+        yield
+        self.loops.pop()
+
     def region(self, region: Region) -> None:
         with self.scope():
             for op, following in zip(region.ops, [*region.ops[1:], None], strict=False):

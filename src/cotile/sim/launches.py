@@ -116,14 +116,18 @@ class Launch:
 
     def reach(self, op: Op, root: Value) -> Op:
         """The level whose whole instance sees what `op` writes to a private buffer."""
-        if space_of(root) == "frag" and not self._is_per_thread(root):
+        if space_of(root) == "frag" and root not in self._per_thread:
             groups = [level for level in self.ops[op].levels if unit_of(level) > 1]
             return groups[-1] if groups else self.op
         return self.level(op)
 
-    def _is_per_thread(self, root: Value) -> bool:
-        levels = (self.nesting.level_of[axis] for axis in self.variation.stored(root))
-        return any(unit_of(level) == 1 for level in levels)
+    @cached_property
+    def _per_thread(self) -> set[Value]:
+        """The buffers whose contents differ among the threads of a group."""
+        levels = self.nesting.level_of
+        threads = {axis for axis, level in levels.items() if unit_of(level) == 1}
+        buffers = (op.value for op in self.ops if op.name == "alloc")
+        return {root for root in buffers if threads & self.variation.stored(root)}
 
     @cached_property
     def shares(self) -> dict[Value, int]:

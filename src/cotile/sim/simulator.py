@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..diagnostics import Diagnostic, Error, Location
+from ..diagnostics import Diagnostic, Error, LaunchError, Location
 from ..ir import KernelDef, PtrType, TensorType
 from ..ir.arithmetic import Array
 from .arguments import make_dense
@@ -61,6 +61,10 @@ class Simulator:
             run.findings.settle()
         except Error as error:
             raise run.findings.explain(error) from None
+        except MemoryError:
+            message, hint = "the simulator has run out of memory", "use smaller sizes"
+            found = Diagnostic("out-of-memory", message, self._kernel.loc, hint)
+            raise LaunchError(found) from None
         finally:
             for original, copy in copies:
                 original[...] = copy

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -67,7 +68,7 @@ class Tile:
     def cells(self, row: int | None = None) -> Cells:
         row = self.buffer.row_of(int(self._team[0])) if row is None else row
         if self._offsets is None:
-            count = int(np.prod(self.shape))
+            count = math.prod(self.shape)
             return slice(self.buffer.cells(row, 0), self.buffer.cells(row, count))
         offsets = (
             self._offsets.ravel() if self.valid is None else self._offsets[self.valid]

@@ -68,8 +68,12 @@ def locate(
     else:
         source = op.arg("src")
         mapped = (_window if op.name == "window" else _strided)(op, indices, read)
-        for index, extent in zip(mapped, extents_of(source, read), strict=True):
-            valid = both(valid, within(index, extent))
+        for axis, extent in enumerate(extents_of(source, read)):
+            inside = within(mapped[axis], extent)
+            valid = both(valid, inside)
+            if inside is False:
+                # It counts for nothing, and might not fit in 64 bits once scaled.
+                mapped[axis] = 0
         yield from locate(source, mapped, read, valid)
 
 

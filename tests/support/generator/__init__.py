@@ -6,8 +6,10 @@ FMA, gives the same result and outputs can be compared exactly.
 
 import numpy as np
 
-import cotile
 from cotile.arch import runnable_cpus
+from cotile.checks import check_kernel
+from cotile.ir import verify
+from cotile.runtime import Kernel, open_backend
 
 from .arrays import make_array
 from .threads import Threads
@@ -43,7 +45,17 @@ class Program:
 
 
 def compare_with_cpu(program):
-    """Where `sim` and `cpu` differ. The seed chooses the instruction set."""
-    cpus = runnable_cpus()
-    native = cotile.compile(program.kernel, cpu=cpus[program.seed % len(cpus)].name)
-    return program.differences(cotile.compile(program.kernel, "sim").k, native.k)
+    """Where `sim` and `cpu` differ. The seed chooses the instruction set.
+
+    The static checks may object to a tile that lies wholly outside, and no more.
+    """
+    kernel, cpus = program.kernel, runnable_cpus()
+    verify(kernel)
+    errors = [found for found in check_kernel(kernel) if found.severity == "error"]
+    backends = (
+        open_backend("sim"),
+        open_backend("cpu", cpu=cpus[program.seed % len(cpus)].name),
+    )
+    calls = (Kernel(kernel, backend.compile(kernel), backend) for backend in backends)
+    wrong = [str(error) for error in errors if error.code != "tile-outside"]
+    return wrong + program.differences(*calls)

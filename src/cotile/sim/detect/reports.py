@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from ...diagnostics import Diagnostic, Location, Note, SimulationError
 
-_MOST_WAITERS = 24
+# On one line. Many blocks that are stuck alike would bury the other lines.
+_MOST_WAITERS = 8
 
 
 class Kind(Enum):
@@ -82,8 +83,9 @@ def _race_hint(buffer: str, now: Party, before: Party) -> str:
     one, other = now.site, before.site
     if now.block != before.block:
         return (
-            f"blocks run in no order: give each its own part of {buffer}, update it "
-            "atomically, or order them with a second launch or a cluster's events"
+            f"blocks run in no order: give each its own part of {buffer} or update it "
+            "atomically; to hand data over, use a second launch, a cluster's events, "
+            "or `sync.fence : device` and then an atomic"
         )
     if other.asynchronous:
         return (
@@ -91,7 +93,7 @@ def _race_hint(buffer: str, now: Party, before: Party) -> str:
             f"after it, before touching {buffer}; and start the {other.operation} "
             "only after a `wait` or barrier that follows every earlier use"
         )
-    if one.role is not other.role:
+    if one.role and other.role and one.role is not other.role:
         return "`trigger` an event after one access, and `wait` for it before the other"
     if one.kind is other.kind is Kind.WRITE and one.location == other.location:
         if one.operation:
@@ -123,12 +125,16 @@ def overrun(
 
 def deadlock(waiters: Sequence[Waiter]) -> SimulationError:
     """No thread can go on. The first waiter is the likeliest cause."""
-    first, *others = waiters
-    notes = [Note(f"{w.who}, {w.reason}", w.location) for w in others[:_MOST_WAITERS]]
-    message = f"deadlock: {first.who}, {first.reason}"
-    if len(others) > len(notes):
-        message += f" ({len(others) - len(notes)} more waiters are not listed)"
-    found = Diagnostic(
-        "deadlock", message, first.location, first.hint, notes=tuple(notes)
+    places: dict[Location, list[Waiter]] = {}
+    for waiter in waiters:
+        places.setdefault(waiter.location, []).append(waiter)
+    notes = []
+    for location, here in places.items():
+        notes += [Note(f"{w.who}, {w.reason}", location) for w in here[:_MOST_WAITERS]]
+        if (more := len(here) - _MOST_WAITERS) > 0:
+            notes.append(Note(f"{more} more sets of threads wait here", location))
+    (message, location), *others = notes
+    hint = waiters[0].hint
+    return SimulationError(
+        Diagnostic("deadlock", f"deadlock: {message}", location, hint, notes=(*others,))
     )
-    return SimulationError(found)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from contextlib import ExitStack
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from ..detect import deadlock
 from ..strands import STOP, Pool, Scope, Strand
 from ..teams import Teams
 from ..values import at, blend, dtype_for
-from .control import emit_counted
+from .control import counted_loop
 
 _UNORDERED = frozenset(("load", "store", "var", "get", "set", "if", "for", "assert"))
 _JUMPS = ("break", "continue")
@@ -75,17 +76,14 @@ class _Apply:
             for axis in self._axes:
                 asm.define(axis)
             asm.mark(self._body)
-            self._emit_loops(asm, [a for a in self._extents if a not in self._axes])
+            with ExitStack() as loops:
+                for axis, extent in self._extents.items():
+                    if axis not in self._axes:
+                        bounds = map(asm.slot, (Const(I64, 0), extent, Const(I64, 1)))
+                        loops.enter_context(counted_loop(asm, axis, list(bounds)))
+                asm.region(self._op.body)
             asm.emit(self._end)
         asm.mark(self._after)
-
-    def _emit_loops(self, asm: Assembler, axes: list[Value]) -> None:
-        if not axes:
-            asm.region(self._op.body)
-            return
-        bounds = Const(I64, 0), self._extents[axes[0]], Const(I64, 1)
-        slots = [asm.slot(bound) for bound in bounds]
-        emit_counted(asm, axes[0], slots, lambda _: self._emit_loops(asm, axes[1:]))
 
     def _end(self, elements: Strand) -> int:
         elements.unit.state[self] = elements.regs

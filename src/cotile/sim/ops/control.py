@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -34,9 +35,8 @@ def _op_if(asm: Assembler, op: Op) -> None:
     asm.mark(end)
 
 
-def emit_counted(
-    asm: Assembler, counter: Value, bounds: list[int], body: Callable[[Loop], None]
-) -> None:
+@contextmanager
+def counted_loop(asm: Assembler, counter: Value, bounds: list[int]) -> Iterator[None]:
     """A loop over the registers `bounds`: a start, a stop and a positive step."""
     start, stop, stride = bounds
     loop, head = Loop(Label(), Label()), Label()
@@ -58,16 +58,11 @@ def emit_counted(
         slot = asm.define(counter)
         asm.emit(enter)
         asm.mark(head)
-        body(loop)
+        with asm.inside(loop):
+            yield
         asm.mark(loop.next)
         asm.emit(repeat)
     asm.mark(loop.end)
-
-
-def _emit_body(asm: Assembler, op: Op, loop: Loop) -> None:
-    asm.loops.append(loop)
-    asm.region(op.body)
-    asm.loops.pop()
 
 
 @handles("for")
@@ -83,7 +78,8 @@ def _op_for(asm: Assembler, op: Op) -> None:
     if as_int(stride) is None:
         asm.emit(check)
     bounds = [asm.slot(bound) for bound in op.operands]
-    emit_counted(asm, op.body.args[0], bounds, lambda loop: _emit_body(asm, op, loop))
+    with counted_loop(asm, op.body.args[0], bounds):
+        asm.region(op.body)
 
 
 @handles("loop")
@@ -124,7 +120,8 @@ def _op_loop(asm: Assembler, op: Op) -> None:
         changes = asm.temporary(I64)
         asm.mark(head)
         asm.emit(remember)
-        _emit_body(asm, op, loop)
+        with asm.inside(loop):
+            asm.region(op.body)
         asm.mark(loop.next)
         asm.emit(repeat)
     asm.mark(loop.end)
