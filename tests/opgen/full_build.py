@@ -3,15 +3,17 @@
 It takes too long for CI, so pytest runs it only by name.
 """
 
+import shutil
+
 from support.opgen import CONFIGS, SOFTCAP, build, new_tree, opgen, passing_tests
 
 
 def test_everything_builds_and_passes(shared, tmp_path, capfd):
     tree = new_tree(tmp_path)
     drafted = tmp_path / "drafted.yaml"
-    schema = CONFIGS / "scan_attributes.fbs"
+    schemas = tree / "flatbuffers_sdk/schemas"
+    schema = shutil.copy(CONFIGS / "scan_attributes.fbs", schemas)
     drafted.write_text(opgen(capfd, "--from-schema", schema).out)
-    (tree / "flatbuffers_sdk/schemas" / schema.name).write_bytes(schema.read_bytes())
     configs = [shared / "hipdnn/configs", SOFTCAP.parent, CONFIGS, drafted]
     outcome = opgen(capfd, "--config", *configs, "--apply", tree)
     assert outcome.status == 0, outcome.err
