@@ -82,7 +82,7 @@ def test_each_mutant_is_reported_or_harmless(path):
         arrays = PROBLEMS[path]()[0]
         cotile.compile(mutant)[kernel.name](*arrays)
         assert is_right(arrays, expected), title
-    print(f"{path.name}: {count} mutants, of which {len(survivors)} are harmless")
+    print(f"{path.name}: {len(survivors)} of {count} mutants are harmless")
     assert survivors == list(HARMLESS.get(path.stem, ()))
 
 

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import as_strided
 from support.commands import run_cotile
-from support.paths import EXAMPLES
+from support.manual import blocks
+from support.paths import EXAMPLES, ROOT
 from support.tensors import misaligned, random, sparse_zeros
 
 import cotile
@@ -162,3 +163,11 @@ def test_the_deepest_nest_and_the_farthest_tile():
     x = matrix()
     Simulator(b.kernel).run([x, np.asarray(2**62)], warn=pytest.fail)
     assert x[:, 0].tolist() == [0, 0, matrix()[2, 0]]
+
+
+def test_the_manual(capfd, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    (command,) = blocks("simulator.md", "sh")
+    assert run_cotile(capfd, *command.split()[1:]).status == 0
+    exec(blocks("simulator.md", "python")[0], {})
+    assert [capfd.readouterr().out] == blocks("simulator.md", "text")
