@@ -50,15 +50,31 @@ _STORED_AS = {
 }
 
 
+def store_values(b: IRBuilder, buffer: Value, values: Sequence[Value]) -> None:
+    """Store the values of a message, eight bytes each."""
+    for position, value in enumerate(values):
+        kind = kind_of(value)
+        stored = b.cast(value, _STORED_AS[kind]) if kind in _STORED_AS else value
+        b.ptr_store(b.ptr_add(buffer, position * VALUE_BYTES), stored)
+
+
 def emit_message(
     b: IRBuilder, buffer: Value, parts: Sequence[str], values: Sequence[Value]
 ) -> Value:
-    """Store `values` in `buffer`, eight bytes each, and give the message's template."""
-    kinds = [kind_of(value) for value in values]
-    for position, (value, kind) in enumerate(zip(values, kinds, strict=True)):
-        stored = b.cast(value, _STORED_AS[kind]) if kind in _STORED_AS else value
-        b.ptr_store(b.ptr_add(buffer, position * VALUE_BYTES), stored)
-    return b.data(template(parts, kinds))
+    """Store `values` in `buffer`, and give the message's template."""
+    store_values(b, buffer, values)
+    return b.data(template(parts, [kind_of(value) for value in values]))
+
+
+def site_of(check: Op) -> Diagnostic:
+    """What an `assert` reports, with `{}` for each value of its message."""
+    return Diagnostic(
+        check.text("code"),
+        "{}".join(check.texts("parts")),
+        check.loc,
+        check.text("hint"),
+        "warning" if check.attrs["warning"] else "error",
+    )
 
 
 class _ReportLowering(Rewriter):
@@ -85,14 +101,7 @@ class _ReportLowering(Rewriter):
 
     def _report(self, op: Op) -> None:
         b = self.b
-        site = Diagnostic(
-            op.text("code"),
-            "{}".join(op.texts("parts")),
-            op.loc,
-            op.text("hint"),
-            "warning" if op.attrs["warning"] else "error",
-        )
-        number = self.sites.setdefault(site, len(self.sites))
+        number = self.sites.setdefault(site_of(op), len(self.sites))
         arguments = self.call, b.const(number, I32), *self._message(op)
         if op.attrs["warning"]:
             b.invoke_void("cotile_warn", *arguments, b.symbol(f"warned.{number}", 4))

@@ -8,7 +8,7 @@ from .convert import CARRIERS, from_memory, stored_as, to_memory
 from .emitter import Emitter
 from .operators import emit_operator
 
-_WORDS = {word.size: word for word in (U8, U16, U32, U64)}
+WORDS = {word.size: word for word in (U8, U16, U32, U64)}
 _ON_TRUTH = {"add": "or", "sub": "xor", "min": "and", "max": "or"}
 
 
@@ -18,7 +18,7 @@ def _is_native(kind: str, type: ScalarType) -> bool:
     return type.is_integer or kind in ("add", "sub", "exch")
 
 
-def _updated(
+def updated(
     e: Emitter,
     kind: str,
     type: ScalarType,
@@ -26,8 +26,9 @@ def _updated(
     value: Value,
     compare: Value | None,
 ) -> Value:
+    """What an atomic update makes of the carried value `old`."""
     if compare is not None:
-        word = I1 if type is I1 else _WORDS[type.size]
+        word = I1 if type is I1 else WORDS[type.size]
         equal = e.b.cmp_eq(e.view(old, word), e.view(compare, word))
         return e.b.select(equal, value, old)
     if kind == "exch":
@@ -45,7 +46,7 @@ def emit_atomic(
     compare: Value | None = None,
 ) -> Value:
     """The `ptr_atomic` op on carried operands. `cas` compares bits."""
-    b, word = e.b, _WORDS[type.size]
+    b, word = e.b, WORDS[type.size]
     if _is_native(kind, type):
         return b.ptr_atomic(kind, ptr, value, compare)
 
@@ -55,7 +56,7 @@ def emit_atomic(
     latest = b.var(b.ptr_load(ptr, word, atomic=True))
     with b.loop():
         expected = b.get(latest)
-        new = _updated(e, kind, type, carried(expected), value, compare)
+        new = updated(e, kind, type, carried(expected), value, compare)
         found = b.ptr_atomic(
             "cas", ptr, e.view(to_memory(e, new, type), word), expected
         )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ...ir import F32, F64, I32, I64, IRBuilder, ScalarType, Value, VectorType
@@ -19,7 +19,7 @@ class Machine:
     `fma` is a fused multiply-add and `f16` converts between f16 and f32. With
     `extremes`, float min and max propagate NaN. With `saturation`, a vector of floats
     converts to integers as `cast` does. Elements of `masked_sizes` bytes have masked
-    loads and stores.
+    loads and stores. With `libm`, code may call the C library.
     """
 
     fma: bool
@@ -27,14 +27,31 @@ class Machine:
     extremes: bool
     saturation: bool
     masked_sizes: tuple[int, ...]
+    libm: bool = True
 
 
 class Emitter:
-    """Emits for one machine. Every method takes scalars and vectors alike."""
+    """Emits for one machine. Every method takes scalars and vectors alike.
+
+    A subclass overrides the `own_*` methods where its machine has a shorter way than
+    the portable routine. They give None where it has not.
+    """
 
     def __init__(self, b: IRBuilder, machine: Machine) -> None:
         self.b = b
         self.machine = machine
+
+    def own_decode(self, stored: Value, type: ScalarType) -> Value | None:
+        """The f32 that the bits of a narrow float stand for."""
+        return None
+
+    def own_encode(self, x: Value, type: ScalarType) -> Value | None:
+        """The bits of the narrow float nearest to the f32 `x`."""
+        return None
+
+    def own_function(self, fn: str, x: Value) -> Value | None:
+        """A `math` function of one f32."""
+        return None
 
     def like(self, x: Value, number: float) -> Value:
         """A constant of the type of `x`."""
@@ -84,13 +101,18 @@ class Emitter:
             return self.b.fold_lanes("or", mask)
         return mask
 
-    def call_per_lane(self, function: str, *args: Value) -> Value:
-        """Call a C function whose operands and result are scalars of one type."""
+    def per_lane(self, routine: Callable[..., Value], *args: Value) -> Value:
+        """Apply a routine whose operands and result are scalars of one type."""
         b, type = self.b, args[0].type
         if not isinstance(type, VectorType):
-            return b.invoke(function, args, type)
+            return routine(*args)
         result = b.const(0, type)
         for lane in range(type.count):
             scalars = [b.vec_extract(arg, lane) for arg in args]
-            result = b.vec_insert(result, b.invoke(function, scalars, type.elem), lane)
+            result = b.vec_insert(result, routine(*scalars), lane)
         return result
+
+    def call_per_lane(self, function: str, *args: Value) -> Value:
+        """Call a C function on each lane."""
+        elem = args[0].elem
+        return self.per_lane(lambda *xs: self.b.invoke(function, xs, elem), *args)

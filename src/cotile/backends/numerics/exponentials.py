@@ -96,6 +96,8 @@ def tanh(e: Emitter, x: Value) -> Value:
 
 def decay(e: Emitter, x: Value) -> Value:
     """`e^-|x|`."""
+    if (own := e.own_function("exp", -e.abs(x))) is not None:
+        return own
     return _exp(e, e.at_least(-e.abs(x), -104.0))
 
 

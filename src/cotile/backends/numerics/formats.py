@@ -104,6 +104,8 @@ def _decode_e8m0(e: Emitter, stored: Value) -> Value:
 
 def decode(e: Emitter, stored: Value, type: types.ScalarType) -> Value:
     """The f32 that the stored bits of a narrow float stand for."""
+    if (own := e.own_decode(stored, type)) is not None:
+        return own
     if type is TF32:
         return stored
     if type is BF16:
@@ -156,6 +158,8 @@ def _encode_e8m0(e: Emitter, x: Value) -> Value:
 def encode(e: Emitter, x: Value, type: types.ScalarType) -> Value:
     """The stored bits of the narrow float nearest to the f32 `x`."""
     b = e.b
+    if (own := e.own_encode(x, type)) is not None:
+        return own
     if type is TF32:
         dropped = _MANTISSA - _F16_MANTISSA
         return e.view(_shorten(e, x, dropped) << dropped, F32)

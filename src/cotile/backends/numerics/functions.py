@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
+from functools import partial
 
 from ...ir import F32, F64, ScalarType, Value
-from . import exponentials, logarithms, trigonometry
+from . import doubles, exponentials, logarithms, trigonometry
 from .convert import convert
 from .emitter import Emitter
 
@@ -29,9 +30,9 @@ F32_ROUTINES: Mapping[str, Callable[..., Value]] = {
 }
 
 
-def _through_libm(e: Emitter, fn: str, x: Value, *others: Value) -> Value:
-    """An f64 function. The C library has all but three under the same names."""
-    call = e.call_per_lane
+def _in_f64(e: Emitter, fn: str, x: Value, *others: Value) -> Value:
+    """The C library has all but three functions under the same names."""
+    call = e.call_per_lane if e.machine.libm else partial(doubles.emit_call, e)
     if fn == "sigmoid":
         small = call("exp", -e.abs(x))
         return e.b.select(x < 0.0, small, 1.0) / (small + 1.0)
@@ -49,10 +50,12 @@ def emit_function(e: Emitter, fn: str, type: ScalarType, *operands: Value) -> Va
     wide = [convert(e, operand, type, working) for operand in operands]
     if fn in INSTRUCTIONS:
         result = e.b.math(fn, *wide)
+    elif working is F32 and (own := e.own_function(fn, wide[0])) is not None:
+        result = own
     elif fn == "rsqrt":
         result = 1.0 / e.b.math("sqrt", *wide)
     elif working is F32:
         result = F32_ROUTINES[fn](e, *wide)
     else:
-        result = _through_libm(e, fn, *wide)
+        result = _in_f64(e, fn, *wide)
     return convert(e, result, working, type)

@@ -44,8 +44,10 @@ def _accesses_awkwardly(op: Op, machine: Machine) -> bool:
     return _holds_truth(data) or masks.needs_loop(machine, data, op.optional("mask"))
 
 
-def _may_trap(op: Op, machine: Machine) -> bool:
-    return not op.value.elem.is_float and not is_safe_divisor(op.arg("b"))
+def _is_awkward_division(op: Op, machine: Machine) -> bool:
+    if op.value.elem.is_float:
+        return op.name == "mod" and not machine.libm
+    return not is_safe_divisor(op.arg("b"))
 
 
 def _may_overshift(op: Op, machine: Machine) -> bool:
@@ -58,7 +60,7 @@ def _is_slow_extreme(op: Op, machine: Machine) -> bool:
 
 # When an op on machine types still needs rewriting.
 _ILLEGAL: Mapping[str, Callable[[Op, Machine], bool]] = {
-    **dict.fromkeys(("div", "mod"), _may_trap),
+    **dict.fromkeys(("div", "mod"), _is_awkward_division),
     **dict.fromkeys(("shl", "shr"), _may_overshift),
     **dict.fromkeys(("min", "max"), _is_slow_extreme),
     **dict.fromkeys(
@@ -73,7 +75,8 @@ _ILLEGAL: Mapping[str, Callable[[Op, Machine], bool]] = {
 }
 
 
-def _is_illegal(op: Op, machine: Machine) -> bool:
+def is_illegal(op: Op, machine: Machine) -> bool:
+    """Whether the printer cannot write `op` as it is, or it would mean otherwise."""
     for group in op.groups:
         for value in group:
             if carried(value.type) is not value.type:
@@ -200,7 +203,7 @@ def legalise(function: KernelDef, cpu: CpuTarget) -> KernelDef:
     results and arguments of a type that the machine lacks pass as their carriers.
     """
     machine = machine_of(cpu)
-    illegal = {op for op in function.body.walk() if _is_illegal(op, machine)}
+    illegal = {op for op in function.body.walk() if is_illegal(op, machine)}
     if not illegal and all(carried(p.type) is p.type for p in function.params):
         return function
     return Legaliser(function, machine, illegal).run()

@@ -26,7 +26,7 @@ def _split(e: Emitter, x: Value) -> tuple[Value, Value]:
     return n - e.b.select(subnormal, e.like(x, 23.0), 0.0), f
 
 
-def _with_specials(e: Emitter, x: Value, logarithm: Value) -> Value:
+def with_specials(e: Emitter, x: Value, logarithm: Value) -> Value:
     """`logarithm` where `x` is positive and finite, and the right value elsewhere."""
     b = e.b
     special = b.select(b.cmp_eq(x, 0.0), -math.inf, b.select(x < 0.0, math.nan, x))
@@ -42,12 +42,12 @@ def _log(e: Emitter, n: Value, f: Value, small: Value) -> Value:
 
 def log(e: Emitter, x: Value) -> Value:
     n, f = _split(e, x)
-    return _with_specials(e, x, _log(e, n, f, n * LN2_LOW))
+    return with_specials(e, x, _log(e, n, f, n * LN2_LOW))
 
 
 def log2(e: Emitter, x: Value) -> Value:
     n, f = _split(e, x)
-    return _with_specials(e, x, e.mad(f, e.polynomial(f, coefficients.LOG2), n))
+    return with_specials(e, x, e.mad(f, e.polynomial(f, coefficients.LOG2), n))
 
 
 def _log1p(e: Emitter, x: Value) -> Value:
@@ -58,7 +58,7 @@ def _log1p(e: Emitter, x: Value) -> Value:
 
 
 def log1p(e: Emitter, x: Value) -> Value:
-    return e.b.select(e.b.cmp_eq(x, 0.0), x, _with_specials(e, x + 1.0, _log1p(e, x)))
+    return e.b.select(e.b.cmp_eq(x, 0.0), x, with_specials(e, x + 1.0, _log1p(e, x)))
 
 
 def softplus(e: Emitter, x: Value) -> Value:
@@ -69,13 +69,18 @@ def _log2_wide(e: Emitter, x: Value) -> Value:
     n, f = (e.b.cast(part, F64) for part in _split(e, x))
     s = f / (f + 2.0)
     logarithm = e.mad(s, e.polynomial(s * s, coefficients.LOG2_WIDE), n)
-    return _with_specials(e, x, logarithm)
+    return with_specials(e, x, logarithm)
 
 
 def pow(e: Emitter, x: Value, y: Value) -> Value:
     """As C's `powf`. The exponent is formed in f64, as any error in it is magnified."""
-    b, a = e.b, e.abs(x)
-    magnitude = exp2(e, _log2_wide(e, a) * b.cast(y, F64))
+    magnitude = exp2(e, _log2_wide(e, e.abs(x)) * e.b.cast(y, F64))
+    return signed_power(e, x, y, magnitude)
+
+
+def signed_power(e: Emitter, x: Value, y: Value, magnitude: Value) -> Value:
+    """`x^y` with C's special cases, given `|x|^y` for the ordinary ones."""
+    b = e.b
     magnitude = b.select(b.cmp_eq(y, 0.0), 1.0, magnitude)
     magnitude = b.select(b.cmp_eq(x, -1.0) & (e.abs(y) >= math.inf), 1.0, magnitude)
     magnitude = b.select(b.cmp_eq(x, 1.0), 1.0, magnitude)

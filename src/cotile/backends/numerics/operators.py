@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 from ...ir.core import Const, Value
 from ...ir.types import E8M0, F32, F64, I1, I32, TF32, ScalarType, VectorType
@@ -102,6 +103,25 @@ def _fma(e: Emitter, type: ScalarType, operands: Sequence[Value]) -> Value:
     return convert(e, _odd_fma(e, *wide), F64, type)
 
 
+def _remainder(e: Emitter, x: Value, y: Value) -> Value:
+    """C's `fmod` of scalars, by long division, in which every step is exact."""
+    b, size, divisor = e.b, e.abs(x), e.abs(y)
+    defined = (size < math.inf) & (divisor > 0.0)
+    rest, step = b.var(b.select(defined, size, math.nan)), b.var(divisor)
+    with b.loop():
+        doubled = b.get(step) * 2.0
+        with b.scf_if(~(doubled <= b.get(rest))):
+            b.break_loop()
+        b.set(step, doubled)
+    with b.loop():
+        left, part = b.get(rest), b.get(step)
+        with b.scf_if(~(left >= divisor)):
+            b.break_loop()
+        b.set(rest, b.select(left >= part, left - part, left))
+        b.set(step, part * 0.5)
+    return e.copysign(b.get(rest), x)
+
+
 def _float_operator(
     e: Emitter, name: str, type: ScalarType, operands: Sequence[Value]
 ) -> Value:
@@ -113,6 +133,8 @@ def _float_operator(
     wide = [convert(e, operand, type, working) for operand in operands]
     if name in ("min", "max"):
         result = _extreme(e, name, *wide)
+    elif name == "mod" and not e.machine.libm:
+        result = e.per_lane(partial(_remainder, e), *wide)
     else:
         result = e.b.arith(name, *wide)
     return result if result.elem is I1 else convert(e, result, working, type)

@@ -25,12 +25,17 @@ def _arctan_of_inverse(n: int, one: int) -> int:
     return sum((-1) ** (k // 2) * (one // n**k // k) for k in terms)
 
 
-def _chunks_of_two_over_pi() -> list[float]:
-    """Successive pieces of the binary expansion, from Machin's formula."""
-    bits = _CHUNK_BITS * _CHUNK_COUNT
+def two_over_pi(bits: int) -> int:
+    """The first `bits` binary places of 2/pi, from Machin's formula."""
     one = 1 << bits + 32
     pi = 16 * _arctan_of_inverse(5, one) - 4 * _arctan_of_inverse(239, one)
-    digits = (2 * one << bits) // pi
+    return (2 * one << bits) // pi
+
+
+def _chunks_of_two_over_pi() -> list[float]:
+    """Successive pieces of the binary expansion."""
+    bits = _CHUNK_BITS * _CHUNK_COUNT
+    digits = two_over_pi(bits)
     ends = range(_CHUNK_BITS, bits + 1, _CHUNK_BITS)
     return [math.ldexp((digits >> bits - end) % 2**_CHUNK_BITS, -end) for end in ends]
 
@@ -137,11 +142,15 @@ def atan(e: Emitter, x: Value) -> Value:
     return e.copysign(_arctangent(e, e.b.select(steep, 1.0 / a, a), steep), x)
 
 
-def atan2(e: Emitter, y: Value, x: Value) -> Value:
+def slope(e: Emitter, y: Value, x: Value) -> tuple[Value, Value]:
+    """The smaller magnitude over the larger, and whether the larger is that of `y`."""
     b, rise, run = e.b, e.abs(y), e.abs(x)
     steep = rise > run
     ratio = b.select(steep, run, rise) / b.select(steep, rise, run)
     # Two zeros or two infinities have no quotient.
-    ratio = b.select(b.cmp_eq(rise, run), b.cast(rise > 0.0, F32), ratio)
-    angle = _arctangent(e, ratio, steep)
+    return b.select(b.cmp_eq(rise, run), b.cast(rise > 0.0, x.elem), ratio), steep
+
+
+def atan2(e: Emitter, y: Value, x: Value) -> Value:
+    b, angle = e.b, _arctangent(e, *slope(e, y, x))
     return e.copysign(b.select(e.bits(x) < 0, _subtract_from(math.pi, angle), angle), y)
