@@ -235,7 +235,7 @@ class Bounds:
             rest = form if op.name == "mod" else a - b * form
             unknown.facts += [form, rest, b - rest - 1, a - form]
             # A chunk of `n / cdiv(n, tile)` elements is no larger than the tile.
-            tile = _tile_counted_by(op.arg("b"))
+            tile = tile_counted_by(op.arg("b"))
             if op.name == "div" and tile and self.at_most(a, b * tile):
                 unknown.facts.insert(-4, -form + tile)
 
@@ -274,7 +274,7 @@ class Bounds:
         return bool(cases) and all(self._prove(factor * c + rest) for c in cases)
 
 
-def _tile_counted_by(count: Value) -> int | None:
+def tile_counted_by(count: Value) -> int | None:
     """The constant divisor behind a count, seen through `max` and casts."""
     while count.op is not None and count.op.name in ("max", "cast"):
         count = count.op.operands[0]

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Sequence
 from math import prod
 
 from ...ir import (
+    I32,
     I64,
     U8,
     IRBuilder,
@@ -24,7 +25,6 @@ from . import ops as _ops  # noqa: F401  (registers the declarations)
 from .fragments import Fragment
 from .memory import round_up
 from .plan import Plan
-from .refusal import refusal
 from .teams import LANES, Team
 from .views import View, Viewer
 
@@ -46,6 +46,8 @@ class Machine(Emitter, ABC):
         self.op: Op = plan.launch
         self.shared = b.compute("shared_base")
         self.control_bytes = 0
+        # The offsets of words that the prologue must clear.
+        self.zeroed_words: list[int] = []
         self._control: dict[Hashable, int] = {}
         self._cells: dict[Hashable, Value] = {}
         # Of the fragments that have no view.
@@ -75,6 +77,10 @@ class Machine(Emitter, ABC):
     def _meet(self, team: Team) -> None: ...
 
     @abstractmethod
+    def _meet_open(self) -> None:
+        """Wait until every thread of the block is at such a barrier, or has ended."""
+
+    @abstractmethod
     def exchange(self, value: Value, lanes: int) -> Value:
         """The value of the lane whose number differs from this one's by xor."""
 
@@ -95,22 +101,31 @@ class Machine(Emitter, ABC):
     def meet(self, team: Team) -> None:
         """A barrier among the threads of each group."""
         if team.open:
-            raise self.open_team()
-        if not team.is_alone:
+            self._meet_open()
+        elif not team.is_alone:
             self._meet(team)
 
-    def open_team(self) -> Exception:
-        return refusal(
-            self.op,
-            "only the launch knows which threads do this together",
-            "move it out of the level or the condition that depends on a size",
-        )
+    def roll_call(self, team: Team) -> tuple[Value, Value]:
+        """A rank for each thread of an open team that is here, and how many are."""
+        b = self.b
+        offset, new = self.control_offset(("roll call", team), len(team.groups))
+        self.zeroed_words += [offset + _WORD * n for n in range(len(team.groups) * new)]
+        counter = self.word(offset, self.group_number(team), I32)
+        ticket = b.ptr_atomic("add", counter, b.const(1, I32))
+        self.meet(team)
+        count = b.ptr_load(counter, I32)
+        self.meet(team)
+        self.branch(ticket < 1, lambda: b.ptr_store(counter, b.const(0, I32)))
+        self.meet(team)
+        most = self.plan.block.threads
+        return self.bounded(ticket, most), self.bounded(count - 1, most) + 1
 
     def rank(self, team: Team) -> Value:
         return team.emit_rank(self.b, self.thread)
 
     def as_leader(self, team: Team, action: Callable[[], object]) -> None:
-        self.branch(self.rank(team) < 1, action)
+        rank = self.roll_call(team)[0] if team.open else self.rank(team)
+        self.branch(rank < 1, action)
 
     def cell(self, key: Hashable, type: Type, initial: int | None = None) -> Value:
         """A cell that is made once, at the top of the function."""
@@ -180,11 +195,14 @@ class Machine(Emitter, ABC):
         unroll: bool = False,
     ) -> None:
         """Deal out the indices, the last axis fastest, to the threads of each group."""
-        if team.open:
-            raise self.open_team()
         b, size = self.b, team.size
         sizes = [self.views.most(extent, 0) for extent in extents]
         total, rank = self.views.product(sizes), self.rank(team)
+        if team.open:
+            rank, present = self.roll_call(team)
+            with self.loop(rank, total, present) as number:
+                visit(self.unravel(number, sizes))
+            return
         if any(len(group) > size for group in team.groups):
             rank = b.select(rank < size, rank, total)
             unroll = False

@@ -24,6 +24,8 @@ _ALIGNMENT = 128
 _TOO_LARGE = 1 << 30
 # What barriers and broadcasts may take up, where buffers of open size follow them.
 CONTROL_RESERVE = 2048
+# The driver reserves local memory for every thread that the chip can hold.
+OPEN_LOCAL_BYTES = 2048
 
 
 @dataclass(frozen=True)
@@ -195,6 +197,24 @@ def _overlap(a: Buffer, b: Buffer) -> bool:
     return a.offset < b.offset + b.bytes and b.offset < a.offset + a.bytes
 
 
+def emit_size(
+    b: IRBuilder, root: Value, stored: ScalarType, known: dict[Value, Value]
+) -> Value:
+    """The bytes of a buffer whose extents follow from the `known` values."""
+    alloc, size = root.op, b.index(stored.size)
+    assert alloc is not None
+    for extent in alloc.operands:
+        value = recompute(b, extent, known)
+        if value is None:
+            raise refusal(
+                alloc,
+                f"the size of '{root.name}' is not known before the launch",
+                "compute it from the arguments, or bound it with `__min(n, 128)`",
+            )
+        size = b.min(size * b.clamp(value, 0, _TOO_LARGE), _TOO_LARGE)
+    return size
+
+
 def emit_dynamic_offsets(
     memory: MemoryPlan, b: IRBuilder, known: dict[Value, Value]
 ) -> dict[Value | None, Value]:
@@ -205,17 +225,7 @@ def emit_dynamic_offsets(
     offsets: dict[Value | None, Value] = {}
     end = b.index(round_up(memory.static_bytes + CONTROL_RESERVE, _ALIGNMENT))
     for buffer in memory.dynamic:
-        alloc, size = buffer.root.op, b.index(buffer.stored.size)
-        assert alloc is not None
-        for extent in alloc.operands:
-            value = recompute(b, extent, known)
-            if value is None:
-                raise refusal(
-                    alloc,
-                    f"the size of '{buffer.root.name}' is not known before the launch",
-                    "compute it from the arguments, or bound it with `min(n, 128)`",
-                )
-            size = b.min(size * b.clamp(value, 0, _TOO_LARGE), _TOO_LARGE)
+        size = emit_size(b, buffer.root, buffer.stored, known)
         offsets[buffer.root] = end
         end += buffer.pitch(size) * buffer.copies
     return {**offsets, None: end}

@@ -26,7 +26,7 @@ from ...ir.rewrite import Rewriter
 from ..addressing import Place
 from ..emitter import stored_type
 from .machine import Machine
-from .memory import emit_dynamic_offsets
+from .memory import OPEN_LOCAL_BYTES, emit_dynamic_offsets
 from .plan import Plan
 from .refusal import refusal
 from .signature import Signature
@@ -128,18 +128,14 @@ class ScalarLowering(Rewriter):
         self.tiles[root] = m.viewer.of_root(root, box, buffer)
 
     def _private_memory(self, op: Op, shape: tuple[int, ...] | None) -> Value:
+        """Without a `shape`, the host checks that the buffer fits."""
         root = op.value
-        size = None if shape is None else prod(shape) * root.elem.size
-        if root.tensor.space == "global" or size is None or size > _MAX_LOCAL_BYTES:
+        size = OPEN_LOCAL_BYTES if shape is None else prod(shape) * root.elem.size
+        if root.tensor.space == "global" or size > _MAX_LOCAL_BYTES:
             raise refusal(
                 op,
-                f"a thread has no room for the {root.tensor.space} '{root.name}', "
-                + (
-                    "whose size has no constant bound"
-                    if size is None
-                    else f"of {size} bytes"
-                ),
-                "give it a smaller, constant size, or declare it outside the launch",
+                f"a thread has no room for the {root.tensor.space} '{root.name}'",
+                "make it smaller, or declare it outside the launch",
             )
         return self.m.stack(size, stored_type(root.elem))
 
@@ -335,5 +331,9 @@ class ScalarLowering(Rewriter):
         else:
             # The first axis is the fastest, so that a cluster is a run of blocks.
             indices = m.unravel(numbers[0], extents[::-1])[::-1]
-        self._dynamic = emit_dynamic_offsets(self.plan.memory, b, dict(self.values))
+        known = dict(self.values)
+        for op in self.plan.places:
+            if op.name == "dim" and op.arg("src") in self.tiles:
+                known[op.value] = self.tiles[op.arg("src")].extents[op.number("axis")]
+        self._dynamic = emit_dynamic_offsets(self.plan.memory, b, known)
         self._bind_indices(launch, indices)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ...ir import KernelDef, Op, TensorType, Value, VarType
 from ...ir.rewrite import Rewriter
 from .extract import Extract, extract_launch
-from .memory import emit_dynamic_offsets
+from .memory import OPEN_LOCAL_BYTES, emit_dynamic_offsets, emit_size
 from .plan import Plan
 from .signature import EXTENT_LIMIT, Argument
 
@@ -78,6 +78,7 @@ class _Splitter(Rewriter):
                 plan.kernel.params, self.mapped(extract.sources), strict=True
             )
         }
+        self._check_locals(plan, passed)
         args = [self._argument(a, passed[a.param]) for a in device.arguments]
         tensors = [
             (position, argument.param)
@@ -106,6 +107,18 @@ class _Splitter(Rewriter):
             aligned=having(plan.is_aligned),
             dense=having(plan.is_dense),
         )
+
+    def _check_locals(self, plan: Plan, passed: dict[Value, Value]) -> None:
+        for root in (op.value for op in plan.places if op.name == "alloc"):
+            if root.tensor.space == "local" and plan.capacities.of_view(root) is None:
+                size = emit_size(self.b, root, root.elem, dict(passed))
+                self.b.require(
+                    size <= OPEN_LOCAL_BYTES,
+                    *(f"the local buffer '{root.name}' has ", size, " bytes, and one "),
+                    f"of no constant size may have {OPEN_LOCAL_BYTES} on a GPU",
+                    code="local-overflow",
+                    hint="give it a constant size, or use more threads",
+                )
 
     def _argument(self, argument: Argument, value: Value) -> Value:
         b = self.b

@@ -182,8 +182,7 @@ class Block:
 
     def grain(self, storage: Value) -> int:
         """How many consecutive threads share one copy of a private buffer."""
-        declared = self.nesting.declared(storage) or Place()
-        axes = self.variation.stored(storage).union(declared.axes)
+        axes = self.variation.stored(storage)
         widths = (self.nesting.width(self.nesting.level_of[axis]) for axis in axes)
         return min(widths, default=self.threads)
 

@@ -222,13 +222,16 @@ class Viewer:
         whole_rows, more_rows, row = self._sort(rows, SWIZZLE_ROWS)
         panels, more_columns, column = self._sort(columns, width)
         offset = whole_rows * width + panels * buffer.rows + row * width
+        constant = more_rows * width + more_columns * buffer.rows
+        if not swizzle and (known := as_int(column)) is not None:
+            return offset, constant + known
         if not (self.bounds.at_most(0, column) and self.bounds.below(column, width)):
             offset += (column & -width) * buffer.rows
             column &= width - 1
         if swizzle:
             line = row >> (_LINE // buffer.swizzle).bit_length() - 1
             column ^= (line & buffer.swizzle // CHUNK - 1) * chunk
-        return offset + column, more_rows * width + more_columns * buffer.rows
+        return offset + column, constant
 
     def _swizzle(self, frame: Frame, at: Sequence[Index]) -> Value:
         offset, constant = self.panel_offset(frame, at, swizzle=True)

@@ -2,7 +2,7 @@
 
 One waits until every thread of its scope has reached a barrier or has ended. Where all
 threads reach the same one, that is an ordinary barrier. Otherwise they vote: a thread
-that has ended keeps arriving, with a yes, until no one says no.
+that has left the level keeps arriving until no one is in it any more.
 """
 
 from __future__ import annotations
@@ -10,10 +10,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ...analysis.nesting import THREADS_IN
-from ...ir import I1, U32, Op, Value
+from ...ir import U32, Op
 from ..gpu.refusal import refusal
 from ..gpu.teams import Team
-from .machine import VOTING_BARRIER, NvidiaMachine
+from .machine import NvidiaMachine
 from .ptx import ptx_value
 
 _WIDE_SCOPES = ("block", "cluster", "grid")
@@ -50,31 +50,9 @@ class Barriers:
             self._require_everyone(op)
             m.meet_cluster()
         elif levels and levels[0] in self.voting:
-            self._vote(ended=False)
+            m.vote()
         else:
             m.meet(self.block.team(op))
-
-    def _vote(self, *, ended: bool) -> Value:
-        b = self.m.b
-        text = f"barrier.red.and.pred $r, {VOTING_BARRIER}, $0;"
-        return ptx_value(b, I1, text, b.const(ended, I1))
-
-    def end_level(self, level: Op) -> None:
-        if level not in self.voting:
-            return
-        for inner in level.body.walk():
-            holds = inner.name == "parallel" and any(
-                op in self.ops for op in inner.walk()
-            )
-            if holds and (inner, "after") in self.plan.barriers:
-                raise refusal(
-                    inner,
-                    "threads may skip this level's barrier, and more code follows",
-                    "let every thread reach the barrier, or move it out of the level",
-                )
-        b = self.m.b
-        with b.loop(), b.scf_if(self._vote(ended=True)):
-            b.break_loop()
 
     def _groups(self, op: Op, unit: int) -> Team:
         team = self.block.team(op).split(unit)

@@ -52,9 +52,12 @@ def lower_device(kernel: KernelDef, gpu: NvidiaTarget) -> Device:
 
 def _atom_of(plan: Plan, gpu: NvidiaTarget, op: Op) -> Atom | None:
     acc = plan.fragments.registers.get(op.arg("acc"))
-    options = {"sparse": bool(op.args("meta")), "tf32": bool(op.attrs["tf32"])}
-    types = op.arg("a").elem, op.arg("b").elem
-    return None if acc is None else choose_atom(gpu, acc.stored, *types, **options)
+    if acc is None:
+        return None
+    a, b, sparse = op.arg("a").elem, op.arg("b").elem, bool(op.args("meta"))
+    return choose_atom(
+        gpu, acc.stored, a, b, sparse=sparse, tf32=bool(op.attrs["tf32"])
+    )
 
 
 def _may_be_wgmma(plan: Plan, gpu: NvidiaTarget, op: Op) -> bool:
@@ -242,8 +245,11 @@ class _Lowering(TransferLowering):
         self.barriers.emit(op)
 
     def _op_parallel(self, op: Op) -> None:
+        votes = self.m.votes
         super()._op_parallel(op)
-        self.barriers.end_level(op)
+        if self.m.votes > votes and op is not self.plan.launch:
+            self.m.op = op
+            self.m.vote()
 
     def _op_fence(self, op: Op) -> None:
         scope = _FENCE_SCOPES.get(op.text("scope"), "cta")

@@ -9,13 +9,14 @@ from ...ir import I1, I32, U16, U32, U64, IRBuilder, PtrType, Value, as_int
 from ..gpu.fragments import Fragment
 from ..gpu.machine import Machine
 from ..gpu.plan import Plan
+from ..gpu.refusal import refusal
 from ..gpu.teams import LANES, Team
 from ..gpu.views import View
 from .matrices import store_fragment
 from .ptx import WORDS, pack, ptx, ptx_value
 
 # Barrier 0 is the whole block's, and 1 is for threads that meet at different places.
-VOTING_BARRIER = 1
+_VOTING_BARRIER = 1
 _NAMED_BARRIERS = range(2, 16)
 
 
@@ -25,6 +26,7 @@ class NvidiaMachine(Machine):
     def __init__(self, b: IRBuilder, plan: Plan, gpu: NvidiaTarget) -> None:
         self.gpu = gpu
         self.copying = False
+        self.votes = 0
         self._named: dict[tuple[int, ...], int] = {}
         self._mbarriers: list[tuple[int, int]] = []
         super().__init__(b, plan)
@@ -140,6 +142,30 @@ class NvidiaMachine(Machine):
             text = f"{{ .reg .pred p; .reg .b64 phase; {arrive} {wait} }}"
             ptx(b, text, self.word(offset, self.group_number(team)))
 
+    def _meet_open(self) -> None:
+        if any(op.name == "wait" for op in self.plan.places):
+            raise refusal(
+                self.op,
+                "only the launch knows which threads do this together, and others may "
+                "be waiting for an event",
+                "move it out of the level or the condition that depends on a size",
+            )
+        self.vote()
+
+    def vote(self) -> None:
+        """Wait until every thread of the block is at a vote in no deeper level."""
+        b, places = self.b, self.plan.places
+        self.votes += 1
+        depth = len(places[self.op].levels)
+        deepest = max(len(place.levels) for place in places.values())
+        text = f"barrier.red.and.pred $r, {_VOTING_BARRIER}, $0;"
+        with b.loop():
+            within = [
+                ptx_value(b, I1, text, b.const(depth <= n, I1)) for n in range(deepest)
+            ]
+            with b.scf_if(within[depth] if depth < deepest else b.const(True, I1)):
+                b.break_loop()
+
     def _name(self, team: Team) -> list[int] | None:
         """A named barrier for each group, if they are whole warps and one is left."""
         if not team.is_made_of(LANES) or any(len(g) != team.size for g in team.groups):
@@ -157,13 +183,14 @@ class NvidiaMachine(Machine):
     def emit_prologue(self) -> None:
         """No thread, here or in the cluster, touches an mbarrier before it is ready."""
         top, clustered = self.top, self.plan.launch.number("cluster") > 1
-        if not self._mbarriers:
+        if not self._mbarriers and not self.zeroed_words:
             return
         with top.scf_if(top.arith("lt", self.thread, 1)):
             inits = (
                 f"mbarrier.init.shared.b64 [$0+{at}], {n};" for at, n in self._mbarriers
             )
-            ptx(top, "\n\t".join(inits), self.shared)
+            zeros = (f"st.shared.b32 [$0+{at}], 0;" for at in self.zeroed_words)
+            ptx(top, "\n\t".join([*inits, *zeros]), self.shared)
             if clustered:
                 ptx(top, "fence.mbarrier_init.release.cluster;")
             if self.gpu.is_hopper:

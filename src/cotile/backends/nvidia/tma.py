@@ -78,9 +78,11 @@ def plan_transfer(
     down = long[0] if long else None
     rows, columns = 1 if down is None else shape[down] or 0, shape[across] or 0
     box = _box(m, near, rows, columns)
-    if box is None or m.bounds.divisor(frame.origin[-1]) * size % CHUNK:
+    if box is None:
         return None
     conds = [frame.exact, m.views.is_whole(near.box)]
+    if m.bounds.divisor(frame.origin[-1]) * size % CHUNK:
+        conds.append(m.b.cmp_eq(frame.origin[-1] & CHUNK // size - 1, 0))
     conds += map(m.b.cmp_eq, far.extents, near.extents)
     conds += [start >= 0 for start in frame.origin if storing]
     conds += [extent < EXTENT_LIMIT for extent in frame.extents]

@@ -60,6 +60,8 @@ class TransferLowering(CollectiveLowering):
         spaces = tuple(view.tensor.space for view in op.operands)
         if op.text("engine") != "tma" or not self.m.gpu.is_hopper:
             return Kind.THREADS
+        if self.plan.block.team(op).open:
+            return Kind.THREADS
         if spaces == ("global", "shared"):
             steady = not any(map(self.plan.is_written, roots_of(op.arg("src"))))
             return Kind.TMA_LOAD if steady else Kind.THREADS
@@ -115,8 +117,6 @@ class TransferLowering(CollectiveLowering):
         kind, future = self._kinds[op], self.b.const(0, I32)
         team, transfer = self.plan.block.team(op), None
         if kind is not Kind.THREADS and team.groups:
-            if team.open:
-                raise self.m.open_team()
             src, dst = (self.tiles[view] for view in op.operands)
             far, near = (dst, src) if kind is Kind.TMA_STORE else (src, dst)
             transfer = tma.plan_transfer(self.m, far, near, storing=far is dst)
