@@ -27,7 +27,12 @@ from typing import Any
 RESULTS_VERSION = 1
 ZEROED = "--zeroed"
 
-_SIZE = re.compile(r"(#\s*define\s+(?:\w*DEFAULT_)?[MNK]\s+)(\d+)\b")
+_SIZE = re.compile(r"(#\s*define\s+(?:\w*DEFAULT_)?[MNK]\s+|size_t [MNK] = )(\d+)\b")
+_TIMING_OFF = {
+    "CHOREO_DISABLE_TIMING": "1",
+    "CHOREO_TIMING_WARMUP": "0",
+    "CHOREO_TIMING_REPEAT": "1",
+}
 _CHECK = re.compile(r"^\s*//\s*CHECK(?:-NEXT)?:(.*)", re.MULTILINE)
 _FAILURE = re.compile(r".*(?:\bFAIL|\bFailed\b|\bfailed\b|[Mm]ismatch at).*")
 _ERROR = re.compile(r".*\berror: .*")
@@ -92,16 +97,16 @@ def run_once(
     folder, prepack = str(path.parent.absolute()), prepack_of(text)
     words = ["-m", "cotile", "run", path.name, "-I", folder, "-t", args.target]
     words += ["--prepack", prepack] if prepack else []
-    words += ["--", "--disable-timing"] if '"--disable-timing"' in text else []
     if zeroed:
         words = [str(Path(__file__).absolute()), ZEROED, path.name, folder, prepack]
+    words += ["--", "--disable-timing"] if '"--disable-timing"' in text else []
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, path.name).write_text(text, errors="surrogateescape")
         try:
             done = subprocess.run(
                 [sys.executable, *words],
                 cwd=scratch,
-                env={**os.environ, "CHOREO_DISABLE_TIMING": "1"},
+                env={**os.environ, **_TIMING_OFF},
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 text=True,
@@ -118,19 +123,20 @@ def run_program(path: Path, text: str, args: argparse.Namespace) -> Result:
     reduced = reduce_sizes(text, args.largest)
     if args.target == "sim":
         return replace(run_once(path, reduced, args), reduced=reduced != text)
+    problems = []
     for version in dict.fromkeys([reduced, text]):
-        problem = run_once(path, version, args).problem
-        if not problem:
+        problems.append(run_once(path, version, args).problem)
+        if not problems[-1]:
             result = Result("", version != text)
             if args.probe:
                 result.notices = bool(
                     run_once(path, version, args, zeroed=True).problem
                 )
             return result
-    return Result(problem)
+    return Result(problems[0])
 
 
-def run_zeroed(file: str, folder: str, prepack: Any) -> int:
+def run_zeroed(file: str, folder: str, prepack: Any, *words: str) -> int:
     """Run `main()` with kernels that zero all that they have written."""
     from cotile.runtime import Code, Kernel, Source, open_backend
     from cotile.runtime.build import build_source
@@ -159,7 +165,9 @@ def run_zeroed(file: str, folder: str, prepack: Any) -> int:
         Kernel(kernel.definition, Code(b"", kernel.code.written), Zeroing(kernel))
         for kernel in build.bind(backend)
     ]
-    return prepare_main(build.host, kernels, lambda diagnostics: None)([file])
+    return prepare_main(build.host, kernels, lambda diagnostics: None)(
+        [file, *words[1:]]
+    )
 
 
 def read_results(path: Path | None) -> dict[str, Result]:

@@ -4,7 +4,6 @@ import re
 import shutil
 import sys
 
-import numpy as np
 import pytest
 from support.hosts import run_program
 from support.manual import blocks
@@ -31,7 +30,5 @@ def test_examples(page, tmp_path, monkeypatch):
 
 
 def test_the_pipeline_needs_its_ready_events():
-    kernel = cotile.compile(GEMM.replace(" = ready", "")).pipelined
-    square = np.zeros((8, 8), np.float16)
-    with pytest.raises(cotile.LaunchError, match="deadlock"):
-        kernel(square, square, square.astype(np.float32))
+    with pytest.raises(cotile.CompileError, match="deadlock"):
+        cotile.compile(GEMM.replace(" = ready", ""))

@@ -76,15 +76,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 @contextmanager
 def _interruptible() -> Iterator[None]:
-    """Let Ctrl-C end the process: Python would wait for native code to return."""
+    """Let Ctrl-C or a closed pipe end the process, without waiting for native code."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    before = signal.signal(signal.SIGINT, signal.SIG_DFL)
+    numbers = signal.SIGINT, signal.SIGPIPE
+    before = [signal.signal(number, signal.SIG_DFL) for number in numbers]
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, before)
+        for number, handler in zip(numbers, before, strict=True):
+            signal.signal(number, handler)
 
 
 @contextmanager

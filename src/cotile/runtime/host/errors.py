@@ -31,7 +31,7 @@ _GPU_NAME = re.compile(
     r"__\w+|cuda.*|cu[A-Z].*|CU[A-Za-z_]+|cute\b.*|cutlass\b.*|cublas.*|cub\b.*|nvcuda"
     r"|wmma|mma\.h|cooperative_groups.*|hip[A-Z/].*|tops.*|make_cuda.*"
 )
-_ASSEMBLY = re.compile(r"'asm'|\basm constraint|in asm\b|<inline asm>")
+_ASSEMBLY = re.compile(r"'asm'|\basm constraint|in asm\b|^invalid instruction")
 
 _GPU_HINT = (
     "write it in the kernel language or in plain C++, or put it under "

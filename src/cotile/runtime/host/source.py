@@ -44,6 +44,8 @@ def write_source(
     host = program.host
     lines = ["using namespace choreo;"]
     lines += [f"#define {macro} {value}" for macro, value in host.defines.items()]
+    if "NDEBUG" in host.defines:
+        lines.append("#include <cassert>")  # It was read before the macro was defined.
     anchors, files = [], [name]
     for piece in host.pieces:
         if isinstance(piece, CppText):
