@@ -88,6 +88,13 @@ def test_an_index_that_wraps_is_not_taken_for_a_small_one(pitch):
     assert run(k, [], 9, 2) == [0] * 9
 
 
+def test_a_product_of_narrow_values_may_wrap_too():
+    k = kernel_of("""__co__ void k(global s32 [M] y, int a, int b) {
+                       parallel i by 5 : block y.at(i * a * b) = 0; }""")
+    with pytest.raises(cotile.LaunchError, match="is outside"):
+        k(np.zeros(9, np.int32), 2**31 - 1, 2**31 - 1)
+
+
 def test_a_kernel_without_checks_is_returned_as_it_is():
     b = IRBuilder("k")
     with b.parallel("block", 2):

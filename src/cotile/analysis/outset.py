@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 
 from ..ir.builder import IRBuilder
 from ..ir.core import Const, KernelDef, Op, Value, as_int
-from ..ir.types import ScalarType
+from ..ir.types import I64, ScalarType
 from .bounds import Bounds
 
 _DEEPEST = 12
-_LARGEST_CONSTANT = 1 << 40
+MODERATE = 1 << 31
 
 
 def split_preamble(kernel: KernelDef) -> tuple[list[Op], list[Op]]:
@@ -39,19 +40,23 @@ class Outset:
     def __init__(self, is_given: Callable[[Value], bool]) -> None:
         self.b = IRBuilder("outset", capture_loc=False, reuse=True)
         self._is_given = is_given
-        self._bounds = Bounds()
+        # What always holds, and the same with the facts of `_assumed` on top.
+        self._bounds, self._inner = Bounds(), Bounds()
+        self._assumed: list[tuple[Value, ExitStack]] = []
+        self._verdicts: dict[tuple[Value, tuple[Value, ...], bool], bool] = {}
         self._lifted: dict[Value, Value | None] = {}
-        self._moderate: dict[Value, bool] = {}
+        self._magnitudes: dict[Value, int] = {}
 
     @staticmethod
     def of_kernel(kernel: KernelDef) -> Outset:
-        """The end of a kernel's preamble, where its parameters are all that is given."""
+        """The end of a kernel's preamble, where only its parameters are given."""
         outset = Outset({param.value for param in kernel.params}.__contains__)
         for op in split_preamble(kernel)[0]:
             if op.name == "assert" and not op.attrs["warning"]:
                 cond = outset.lift(op.arg("cond"))
                 if cond is not None:
                     outset._bounds.assume(cond)
+                    outset._inner.assume(cond)
         return outset
 
     @staticmethod
@@ -105,25 +110,64 @@ class Outset:
             return known == truth
         if cond in facts:
             return truth
-        with self._bounds.scope():
-            for fact in facts:
-                self._bounds.assume(fact)
-            return self._bounds.holds(cond, truth)
+        key = cond, tuple(facts), truth
+        if key not in self._verdicts:
+            bounds = self._assuming(facts) if facts else self._bounds
+            self._verdicts[key] = bounds.holds(cond, truth)
+        return self._verdicts[key]
 
-    def is_moderate(self, value: Value, depth: int = _DEEPEST) -> bool:
-        """Whether it is made of extents and narrow values, which `Bounds` lets not wrap."""
-        if value not in self._moderate:
-            self._moderate[value] = self._is_moderate(value, depth)
-        return self._moderate[value]
+    def _assuming(self, facts: Sequence[Value]) -> Bounds:
+        """Questions come in program order, so most facts stay from the one before."""
+        assumed, kept = self._assumed, 0
+        while kept < min(len(assumed), len(facts)) and assumed[kept][0] is facts[kept]:
+            kept += 1
+        while len(assumed) > kept:
+            assumed.pop()[1].close()
+        for fact in facts[kept:]:
+            assumed.append((fact, ExitStack()))
+            assumed[-1][1].enter_context(self._inner.scope())
+            self._inner.assume(fact)
+        return self._inner
 
-    def _is_moderate(self, value: Value, depth: int) -> bool:
+    def magnitude(self, value: Value, depth: int = _DEEPEST) -> int:
+        """A bound on the size of an integer of this point.
+
+        An extent counts as `MODERATE`: a larger one is taken to have small factors.
+        """
+        if value not in self._magnitudes:
+            self._magnitudes[value] = self._magnitude(value, depth)
+        return self._magnitudes[value]
+
+    def _magnitude(self, value: Value, depth: int) -> int:
         op, known = value.op, as_int(value)
         if known is not None:
-            return abs(known) < _LARGEST_CONSTANT
+            return abs(known)
         if not isinstance(value.type, ScalarType) or value.type.is_float:
-            return False
-        if value.type.bits < 64 or (op is not None and op.name == "dim"):
-            return True
-        if op is None or not op.is_pure or not depth or op.name == "shl":
-            return False
-        return all(self.is_moderate(operand, depth - 1) for operand in op.operands)
+            return 1 << 64
+        most = 1 << value.type.bits - (value.type.kind == "int")
+        if op is not None and op.name == "dim":
+            return MODERATE
+        if op is None or not op.is_pure or not depth or value.type is not I64:
+            return most
+        sizes = [self.magnitude(operand, depth - 1) for operand in op.operands]
+        return min(magnitude_of(op, sizes), most)
+
+
+def magnitude_of(op: Op, sizes: Sequence[int]) -> int:
+    """A bound on the size of an integer op's result, from those of its operands."""
+    match op.name:
+        case "mul":
+            return sizes[0] * sizes[1]
+        case "shl":
+            return sizes[0] << min(sizes[1], 64)
+        case "div":
+            return sizes[0] // abs(as_int(op.arg("b")) or 1)
+        case "mod":
+            return min(sizes)
+        case "cast" | "neg" | "abs" | "min" | "max" | "select" | "shr":
+            return max(sizes)
+        case "add" | "sub":
+            return sum(sizes)
+        case "and" | "or" | "xor" | "not":
+            return 2 * max(sizes) + 1
+    return 1 << 64

@@ -14,7 +14,8 @@ from .outset import Outset
 from .scopes import Scope
 from .spans import Span, Spans
 
-_MOST_FACTS = 16
+# Further guards are not looked into, which keeps the work for each op bounded.
+_MOST_GUARDS = 24
 _MOST_ALTERNATIVES = 8
 _NEGATED = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt", "eq": "ne", "ne": "eq"}
 _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
@@ -64,6 +65,7 @@ class Reach:
     facts: tuple[Value, ...] = ()
     known: dict[Value, Span | None] = field(default_factory=dict)
     exact: bool = True
+    guards: int = 0
 
     @cached_property
     def spans(self) -> Spans:
@@ -151,7 +153,7 @@ class Reach:
             return self
         if self.proves(cond, truth=False):
             return replace(self, entered=b.const(False, I1))
-        facts = (*self.facts, cond)[-_MOST_FACTS:]
+        facts = (*self.facts, cond)
         return replace(self, entered=b.arith("and", self.entered, cond), facts=facts)
 
     def _relying_on(self, *spans: Span) -> Reach:
@@ -163,6 +165,9 @@ class Reach:
     def guarded(self, whole: Guard) -> Reach:
         reach = self
         for guard in conjuncts([whole]):
+            if reach.guards == _MOST_GUARDS:
+                return replace(reach, exact=False) if reach.exact else reach
+            reach = replace(reach, guards=reach.guards + 1)
             if (cond := reach._lifted(guard)) is not None:
                 reach = reach._given(cond)
             elif (found := reach._comparison(guard)) is not None:
@@ -172,7 +177,7 @@ class Reach:
         return reach
 
     def _compared(self, found: _Comparison) -> Reach:
-        """The counters in a guard are from then on known only through what it narrows."""
+        """From here on, a guard's counters are known only through what it narrows."""
         relation, _, _, x, y = found
         reach = self._relying_on(x, y)._given(self._sometimes(found))
         if relation == "eq" and not (x.is_dense and y.is_dense):
@@ -240,9 +245,10 @@ class Reach:
         if as_int(step) != 1:
             steps = b.arith("div", b.arith("sub", last, start), step)
             last = b.arith("add", start, b.arith("mul", steps, step))
-        span = Span(start, last, step, frozenset([counter]), b.const(True, I1))
+        size = max(span.size for span in spans)
+        span = Span(start, last, step, frozenset([counter]), b.const(True, I1), size)
         if start == last:
-            span = self.spans.point(start)
+            span = spans[0]
         return replace(reach, known={**reach.known, counter: span})
 
 

@@ -14,22 +14,22 @@ class Scope:
     """Code that runs under one more `control` than its `parent`.
 
     A control is a guard, an op that repeats its body, or None where code that went
-    before may have jumped away for a reason that no guard states. A scope that
-    `follows` is the rest of a region, after such a jump. A loop is `cut` if a jump may
-    keep later iterations from running.
+    before may have jumped away for a reason that no guard states. After such a jump,
+    the rest of a region is a scope whose `head` is that of the whole region. A loop is
+    `cut` if a jump may keep later iterations from running.
     """
 
     parent: Scope | None = None
     control: Guard | Op | None = None
-    follows: bool = False
+    head: Scope | None = None
     cut: bool = False
 
-    def outwards(self) -> Iterator[Scope]:
-        """This scope, and each one around it."""
-        scope: Scope | None = self
-        while scope is not None:
-            yield scope
-            scope = scope.parent
+    def controls(self) -> Iterator[Guard | Op]:
+        """The branches, loops and levels around this code, innermost first."""
+        scope = self.head or self
+        while scope.parent is not None and scope.control is not None:
+            yield scope.control
+            scope = scope.parent.head or scope.parent
 
 
 def scopes_of(ops: Sequence[Op]) -> dict[Op, Scope]:
@@ -57,7 +57,7 @@ class _Walk:
                 continue
             leaving = self._branches(op, scope) if op.name == "if" else self._body(op)
             if any(leaving):
-                scope = Scope(scope, _way_on(op, leaving), follows=True)
+                scope = Scope(scope, _way_on(op, leaving), head=scope.head or scope)
                 jumps += {height for heights in leaving for height in heights}
         return jumps
 
@@ -85,7 +85,7 @@ class _Walk:
 
 
 def _way_on(op: Op, leaving: list[list[int]]) -> Guard | None:
-    """What holds after an `if` of which one branch always jumps, and the other never."""
+    """What holds after an `if` with one branch that always jumps, and one never."""
     if op.name != "if" or all(leaving):
         return None
     jumping = op.regions[0 if leaving[0] else 1]

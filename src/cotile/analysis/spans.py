@@ -13,16 +13,18 @@ from typing import NamedTuple
 
 from ..ir.core import Op, Value, as_int
 from ..ir.types import I1, I64, ScalarType, integer_range
-from .outset import Outset
+from .outset import MODERATE, Outset, magnitude_of
 
 _DEEPEST = 48
-_MODERATE = 1 << 31
+# Room is left for a guard's or a loop's own arithmetic on the ends.
+_LARGEST = 3 << 61
 
 
 class Span(NamedTuple):
     """The ends are i64 values of the outset, and are true where `fits` holds.
 
     With a `step`, every `low + n * step` up to `high` is taken, and nothing else.
+    `size` bounds both ends, so that a span whose ends might wrap can be given up.
     """
 
     low: Value
@@ -30,6 +32,7 @@ class Span(NamedTuple):
     step: Value | None
     counters: frozenset[Value]
     fits: Value
+    size: int
 
     @property
     def is_dense(self) -> bool:
@@ -56,11 +59,12 @@ class Spans:
     def point(self, value: Value) -> Span:
         """The span of an integer of the outset."""
         b = self._b
-        wide = b.cast(value, I64)
-        span = Span(wide, wide, b.index(1), frozenset(), b.const(True, I1))
-        if self._outset.is_moderate(value):
+        wide, size = b.cast(value, I64), self._outset.magnitude(value)
+        span = Span(wide, wide, b.index(1), frozenset(), b.const(True, I1), size)
+        if size < _LARGEST:
             return span
-        return self._within(span, -_MODERATE * (value.elem.kind == "int"), _MODERATE)
+        least = -MODERATE if value.elem.kind == "int" else 0
+        return self._within(span._replace(size=MODERATE), least, MODERATE)
 
     def _within(self, span: Span, low: int, high: int) -> Span:
         fits, b = span.fits, self._b
@@ -81,12 +85,15 @@ class Spans:
         parts = [s for v in op.operands if (s := self.of(v, depth - 1)) is not None]
         counters = frozenset[Value]().union(*(part.counters for part in parts))
         is_apart = len(counters) == sum(len(part.counters) for part in parts)
-        ends = rule(op, *parts) if is_apart and len(parts) == len(op.operands) else None
+        if not is_apart or len(parts) < len(op.operands):
+            return None
+        size = magnitude_of(op, [part.size for part in parts])
+        ends = rule(op, *parts) if size < _LARGEST else None
         if ends is None:
             return None
         fits = reduce(lambda x, y: self._b.arith("and", x, y), (p.fits for p in parts))
         low, high, step = ends
-        span = Span(low, high, step, counters, fits)
+        span = Span(low, high, step, counters, fits, size)
         if value.type is I64:
             return span
         least, most = integer_range(value.type)

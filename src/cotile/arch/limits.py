@@ -11,7 +11,6 @@ from . import amd, nvidia
 _PORTABLE_CLUSTER = 8
 
 TMA_RANK = 5
-TMA_BOX = 256
 TMA_ALIGNMENT = 16
 EVENT_BYTES = 8
 # The counts that `setmaxnreg` takes.

@@ -29,15 +29,14 @@ def _deciders(
     survey: Survey, barrier: Op, launch: Op
 ) -> Iterator[tuple[Value, Location]]:
     """What decides whether, and how often, a thread that has not ended gets here."""
-    for scope in survey.scopes[barrier].outwards():
-        control = scope.control
+    for control in survey.scopes[barrier].controls():
         if control is launch:
             return
-        if isinstance(control, Guard) and not scope.follows:
+        if isinstance(control, Guard):
             for cond, _ in conjuncts([control]):
                 if cond.op is not None:
                     yield cond, cond.op.loc
-        elif isinstance(control, Op) and control.name == "for":
+        elif control.name == "for":
             yield from ((bound, control.loc) for bound in control.operands)
 
 
@@ -60,7 +59,7 @@ def _indices_within(
 
 
 def _is_uniform(survey: Survey, barrier: Op, launch: Op, value: Value) -> bool:
-    """Whether all threads of one scope agree on `value`, though it has their indices."""
+    """Whether the threads of each scope agree on `value` in spite of their indices."""
     roles, scope = survey.roles(launch), barrier.text("scope")
     table = roles.table(value)
     first = roles.first_threads(roles.nesting.places[barrier])

@@ -52,7 +52,7 @@ def _declaration(use: Op) -> Op:
 
 
 def _slots(survey: Survey, use: Op) -> tuple[int | None, int | None]:
-    """The least and the greatest index of an op on an event, where they are constant."""
+    """The least and the greatest index of an op on an event, if constant."""
     span = survey.reach(use).spans.of(use.arg("index"))
     if span is None:
         return None, None
@@ -60,7 +60,7 @@ def _slots(survey: Survey, use: Op) -> tuple[int | None, int | None]:
 
 
 class _Graph:
-    """`blocking` waits need a first generation. `triggers` come with those before them."""
+    """`blocking` waits need a first generation. Each trigger has those before it."""
 
     def __init__(self, survey: Survey) -> None:
         self._survey = survey

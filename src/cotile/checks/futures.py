@@ -40,7 +40,7 @@ def _holds_future(value: Value) -> bool:
 
 
 def _ends(survey: Survey) -> dict[Op, set[Op]]:
-    """For each op that waits for futures or passes them on, the ops they may stand for."""
+    """For each op that waits for futures or hands them on, the ops behind them."""
     sources: dict[Value, list[Value]] = defaultdict(list)
     for op in survey.ops("set", "get", "select"):
         target = op.arg("var") if op.name == "set" else op.value

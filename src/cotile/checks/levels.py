@@ -8,7 +8,7 @@ from .survey import Survey
 
 
 def threads_of(nesting: Nesting, level: Op) -> int:
-    """The threads of a level directly inside the block: at least these, if it is dynamic."""
+    """The threads of a level directly inside the block, or the least it can have."""
     return (instances_of(level) or 1) * nesting.width(level)
 
 

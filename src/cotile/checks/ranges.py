@@ -113,7 +113,7 @@ def _check_window(survey: Survey, use: Op, window: Op) -> None:
 
 
 def _is_filled(survey: Survey, use: Op, size: Value) -> bool:
-    """Whether an extent is positive: an empty tile, such as a remainder, may be anywhere."""
+    """Whether an extent is positive: an empty remainder may lie anywhere."""
     known = survey.outset.lift(size)
     positive = None if known is None else survey.outset.b.arith("gt", known, 0)
     return positive is not None and survey.reach(use).proves(positive)

@@ -20,7 +20,7 @@ _MOST_OF_A_KIND = 20
 
 
 class Survey:
-    """`draft` takes the ops that a check makes up in order to ask about their values."""
+    """`draft` takes the ops that a check makes up to ask about their values."""
 
     def __init__(self, kernel: KernelDef) -> None:
         self.kernel = kernel
@@ -48,8 +48,7 @@ class Survey:
 
     def around(self, op: Op) -> list[Op]:
         """The loops and levels that hold `op`, innermost first."""
-        controls = (scope.control for scope in self.scopes[op].outwards())
-        return [control for control in controls if isinstance(control, Op)]
+        return [c for c in self.scopes[op].controls() if isinstance(c, Op)]
 
     def nesting(self, launch: Op) -> Nesting:
         if launch not in self._nestings:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from ...analysis.demands import describe
 from ...analysis.roots import chain_of, roots_of
-from ...arch.limits import TMA_ALIGNMENT, TMA_BOX, TMA_RANK, Limits
+from ...arch.limits import TMA_ALIGNMENT, TMA_RANK, Limits
 from ...ir import Op, Value, as_int
-from ..spelling import spell_shape
 from ..survey import Survey
 
 _Obstacle = tuple[str, str]
@@ -46,9 +45,6 @@ def _in_box(near: Value) -> _Obstacle | None:
     shape = near.tensor.shape
     if len(shape) > TMA_RANK:
         return f"the tile has {len(shape)} axes", f"merge them into at most {TMA_RANK}"
-    if any((extent or 0) > TMA_BOX for extent in shape):
-        reason = f"the tile is {spell_shape(shape)}, and an extent is at most {TMA_BOX}"
-        return reason, "copy it in several parts"
     if shape and (row := (shape[-1] or 0) * near.elem.size) % TMA_ALIGNMENT:
         reason = f"a row of the tile has {row} bytes"
         return reason, f"make it a multiple of {TMA_ALIGNMENT} bytes"

@@ -103,7 +103,7 @@ def _check_accumulator(
     if registers >= chip.registers:
         message = (
             f"an accumulator of {spell_shape(acc.tensor.shape)} takes {registers} "
-            f"registers in each thread of its group, but {chip.name} has {chip.registers}"
+            f"registers in each thread, but {chip.name} has {chip.registers}"
         )
         hint = "split the tile among more groups, or make it smaller: it would spill"
         survey.warn(op, "register-spill", message, hint)

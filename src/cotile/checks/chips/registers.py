@@ -70,7 +70,8 @@ def _check_budget(survey: Survey, chip: Limits, launch: Op, changes: list[Op]) -
         f"registers a thread, but have {len(counts)} * {start} = {len(counts) * start} "
         f"to share: {launched} threads start with at most {start} each"
     )
-    hint = f"lower the counts by {sum(counts) - len(counts) * start} in all, or the launch would hang"
+    excess = sum(counts) - len(counts) * start
+    hint = f"lower the counts by {excess} in all, or the launch would hang"
     others = dict.fromkeys(op for op in least if op is not greediest)
     notes = [Note(f"this asks for {op.number('count')}", op.loc) for op in others]
     survey.error(greediest, "register-budget", message, hint, *notes)
