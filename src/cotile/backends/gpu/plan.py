@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 from ...analysis.roots import roots_of, views_read, views_written
 from ...ir import KernelDef, Op, Value
 from .capacities import Capacities
@@ -39,7 +41,7 @@ class Plan:
         accesses = self.memory.accesses[root]
         return any(view in views_written(op) for op, view in accesses)
 
-    @property
+    @cached_property
     def rereads_global_memory(self) -> bool:
         """Whether one thread may see, or overwrite, what another wrote there."""
         accesses = self.memory.accesses
@@ -47,6 +49,19 @@ class Plan:
             self.is_written(root) and (len(uses) > 1 or uses[0][0].name != "copy")
             for root, uses in list(accesses.items())
             if root.op is None
+        )
+
+    @cached_property
+    def atomics_publish(self) -> bool:
+        """Whether an atomic may tell another thread that plain accesses are over."""
+        observed = any(
+            op.name == "atomic" and op.result in self.used for op in self.places
+        )
+        return observed and any(
+            len(uses) > 1
+            and self.is_written(root)
+            and any(op.name != "atomic" for op, _ in uses)
+            for root, uses in list(self.memory.accesses.items())
         )
 
     def is_dense(self, root: Value) -> bool:

@@ -256,6 +256,12 @@ class _Lowering(TransferLowering):
         wide = scope == "cluster" and not self.m.gpu.is_hopper
         ptx(self.b, f"fence.acq_rel.{'cta' if wide else scope};")
 
+    def _op_atomic(self, op: Op) -> None:
+        if self.plan.atomics_publish:
+            shared = op.arg("dst").tensor.space != "global"
+            ptx(self.b, f"fence.acq_rel.{'cta' if shared else 'gpu'};")
+        super()._op_atomic(op)
+
     def _op_if(self, op: Op) -> None:
         self.budget.around(op, lambda: TransferLowering._op_if(self, op))
 
