@@ -22,6 +22,15 @@ def zeros(count: int, dtype: Any) -> Array:
     return np.frombuffer(mmap.mmap(-1, size, flags), dtype)
 
 
+def refined(table: Array, parts: int) -> Array:
+    """`table` with each cell made into `parts` cells."""
+    if table.nbytes * parts < _LAZY_BYTES:
+        return table.repeat(parts)
+    finer, used = zeros(len(table) * parts, table.dtype), np.flatnonzero(table)
+    finer.reshape(-1, parts)[used] = table[used, None]
+    return finer
+
+
 def subset(values: Any, chosen: Any) -> Any:
     """`values[chosen]`, where one number stands for all."""
     return values[chosen] if isinstance(values, np.ndarray) else values
@@ -113,6 +122,15 @@ class History:
     def erase(self, cells: Array) -> None:
         self.forget(cells)
         self._latest[cells] = 0
+
+    def refine(self, parts: int) -> None:
+        self._latest, self._crowded, self._marks = (
+            refined(table, parts)
+            for table in (self._latest, self._crowded, self._marks)
+        )
+        cells, stamps = self._entries()
+        cells = (cells[:, None] * parts + np.arange(parts)).ravel()
+        self._replace(cells, stamps.repeat(parts))
 
     def _keep(self, cells: Array, stamps: Array) -> None:
         if cells.size:

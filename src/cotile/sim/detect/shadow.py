@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ...diagnostics import Diagnostic
-from .history import History, subset, zeros
+from .history import History, refined, subset, zeros
 from .order import Actors, Array, Order
 from .reports import Kind, Site, race, redundant_write
 
@@ -93,6 +93,13 @@ class Shadow:
         self._written[cells] = 0
         for history in self._histories.values():
             history.erase(cells)
+
+    def refine(self, parts: int) -> None:
+        """Make each cell into `parts` cells, for an access that covers less."""
+        self._size *= parts
+        self._written = refined(self._written, parts)
+        for history in self._histories.values():
+            history.refine(parts)
 
     def _history(self, kind: Kind) -> History:
         if kind not in self._histories:

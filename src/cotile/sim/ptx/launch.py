@@ -1,0 +1,112 @@
+"""One launch of a kernel: its shape, and what its units share."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...arch.nvidia import WARP
+from ...diagnostics import Diagnostic, Location, SimulationError
+from ..detect import Order
+from .fences import Fences
+from .formats import Array
+from .lanes import WARPGROUP
+from .layout import align_up
+from .memory import GlobalMemory, Region
+from .program import Function
+from .shapes import Dims, Shape
+from .statistics import Line, Statistics
+from .unit import Unit
+from .watch import Watch
+
+_ASYNC_PROXY = ("cp.async.bulk", "cp.reduce.async.bulk", "wgmma")
+_RACES = ("race", "in-flight", "ring-overrun")
+
+
+class Launch:
+    """Its *units* run one after another: each a cluster, or a whole cooperative grid.
+
+    A unit numbers its threads block by block, and pads each block to whole warps.
+    `params` is the address of the kernel's parameters.
+    """
+
+    def __init__(
+        self, memory: GlobalMemory, function: Function, shape: Shape, params: int
+    ) -> None:
+        self.memory, self.function, self.params = memory, function, params
+        self.grid, self.block, self.cluster, self.shared_bytes, self._together = shape
+        self.block_size = math.prod(self.block)
+        self.block_stride = align_up(self.block_size, WARP)
+        self.cluster_size = math.prod(self.cluster)
+        blocks = math.prod(self.grid) if self._together else self.cluster_size
+        block, thread = np.divmod(
+            np.arange(blocks * self.block_stride), self.block_stride
+        )
+        self.present = thread < self.block_size
+        self.thread_ids = _points(self.block)[thread % self.block_size]
+        self.warpgroup_of = block * self.block_stride + thread // WARPGROUP * WARPGROUP
+        self.files = function.layout.make_files(len(thread))
+
+        self.order = Order()
+        self.fences = Fences(self.order)
+        self.has_async_proxy = any(o.startswith(_ASYNC_PROXY) for o in function.opcodes)
+        self.executions = [0] * len(function.steps)
+        self.conflicts = [0] * len(function.steps)
+        # The first read of unwritten memory. It is raised only when its unit ends: by
+        # then a writer that merely came late has shown itself, as a race.
+        self.unwritten: Diagnostic | None = None
+        self._warnings: dict[tuple[str, Location], Diagnostic] = {}
+        self._watches: dict[Region, Watch] = {}
+
+    def run(self) -> Statistics:
+        self.order.begin_launch(linked=self.function.releases)
+        for block_ids in self._units():
+            try:
+                with np.errstate(all="ignore"):
+                    Unit(self, block_ids).run()
+            except SimulationError as error:
+                if not self.unwritten or error.diagnostics[0].code in _RACES:
+                    raise
+            if self.unwritten:
+                raise SimulationError(self.unwritten)
+        return self._statistics()
+
+    def warn(self, warning: Diagnostic) -> None:
+        self._warnings.setdefault((warning.code, warning.location), warning)
+
+    def watch(self, region: Region, width: int) -> Watch | None:
+        """The watch of an allocation that is about to be accessed `width` at a time."""
+        if region.writable and region not in self._watches:
+            self._watches[region] = Watch(
+                self, region, lambda offset: f"byte {offset} of {region.name}", width
+            )
+        return self._watches.get(region)
+
+    def _units(self) -> Iterator[Array]:
+        """The `%ctaid` of each block of each unit."""
+        x, y, z = (n // size for n, size in zip(self.grid, self.cluster, strict=True))
+        ranks = _points(self.cluster)
+        clusters = (
+            np.array(at[::-1]) * self.cluster + ranks for at in np.ndindex(z, y, x)
+        )
+        return iter([np.concatenate(list(clusters))]) if self._together else clusters
+
+    def _statistics(self) -> Statistics:
+        executions: Counter[Location] = Counter()
+        conflicts: Counter[Location] = Counter()
+        for pc, step in enumerate(self.function.steps):
+            if self.executions[pc]:
+                executions[step.location] += self.executions[pc]
+                conflicts[step.location] += self.conflicts[pc]
+        lines = (
+            Line(at.line, at.text, n, conflicts[at]) for at, n in executions.items()
+        )
+        return Statistics(tuple(sorted(lines)), tuple(self._warnings.values()))
+
+
+def _points(dims: Dims) -> Array:
+    """Every (x, y, z) below `dims`, with x running fastest."""
+    return np.indices(dims[::-1]).reshape(3, -1)[::-1].T

@@ -1,0 +1,80 @@
+"""Stretches of memory, and the allocations of a device."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..detect.history import zeros
+from .faults import require
+from .formats import Array
+from .layout import align_up
+
+# The most that one thread moves at once, and the unit of bulk copies.
+CHUNK = 16
+_FIRST_ADDRESS = 0x7F00_0000_0000
+_GAP = 1 << 20
+_MOST_BYTES = 80 << 30
+# A larger allocation stays zero, so that it takes memory only where it is touched.
+_MOST_POISONED = 1 << 26
+
+
+@dataclass(eq=False)
+class Region:
+    """`size` bytes from the address `start`. Offsets must be multiples of the width."""
+
+    name: str
+    start: int
+    size: int
+    writable: bool = True
+
+    def __post_init__(self) -> None:
+        self.data = zeros(align_up(self.size, CHUNK), np.uint8)
+        if self.size <= _MOST_POISONED:
+            self.data.fill(0xFF)
+
+    def get(self, offsets: Array, width: int) -> Array:
+        """A row of `width` bytes for each offset."""
+        return self.data.reshape(-1, width).take(offsets // width, axis=0)
+
+    def put(self, offsets: Array, rows: Array) -> None:
+        width = rows.shape[1]
+        items = np.ascontiguousarray(rows).view(f"V{width}")[:, 0]
+        self.data.view(f"V{width}")[offsets // width] = items
+
+
+class GlobalMemory:
+    """Allocations lie far apart, and an address is never given out twice."""
+
+    def __init__(self) -> None:
+        self._starts: list[int] = []
+        self._regions: list[Region] = []
+        self._next = _FIRST_ADDRESS
+
+    def alloc(self, size: int, name: str = "") -> Region:
+        require(0 <= size <= _MOST_BYTES, f"cannot allocate {size} bytes")
+        start = self._next
+        self._next = align_up(start + size + _GAP, _GAP)
+        self._starts.append(start)
+        self._regions.append(Region(name or f"the allocation {start:#x}", start, size))
+        return self._regions[-1]
+
+    def free(self, address: int) -> None:
+        require(address in self._starts, f"no allocation starts at {address:#x}")
+        position = self._starts.index(address)
+        del self._starts[position], self._regions[position]
+
+    def before(self, address: int) -> Region | None:
+        """The last allocation that starts at or before `address`."""
+        position = bisect_right(self._starts, address)
+        return self._regions[position - 1] if position else None
+
+    def bytes_at(self, address: int, size: int) -> Array:
+        """A view for the host."""
+        region = self.before(address)
+        inside = region and 0 <= size <= region.start + region.size - address
+        require(inside, f"the {size} bytes at {address:#x} are not in one allocation")
+        assert region is not None
+        return region.data[address - region.start :][:size]

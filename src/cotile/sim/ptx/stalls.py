@@ -1,0 +1,117 @@
+"""Threads that wait, and the report when none of them can go on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..detect import Waiter, deadlock
+from .formats import Array
+from .lanes import Lanes
+
+if TYPE_CHECKING:
+    from .unit import Unit
+
+# How often threads may look again at what cannot have changed.
+_MOST_IDLE_ROUNDS = 200
+_MOST_RANGES = 4
+
+
+@dataclass(eq=False)
+class Stall:
+    """`lanes` wait at the step `pc`. `reason` continues their name: "waiting for".
+
+    One with a `timeout` lets them go on at that step if nothing else can happen.
+    """
+
+    pc: int
+    lanes: Lanes
+    reason: Callable[[], str]
+    hint: str
+    timeout: int | None = None
+
+
+class Stalls:
+    def __init__(self, unit: Unit) -> None:
+        self._unit = unit
+        self._stalls: dict[Stall, None] = {}
+        self._progress = self._idle_rounds = 0
+        # For each step that reads memory atomically: what it last saw, and where.
+        self._polls: dict[tuple[int, Lanes], tuple[int, bytes]] = {}
+        self._spinning = np.zeros(len(unit.live), bool)
+        self._anyone_spins = False
+
+    def add(self, stall: Stall) -> Stall:
+        self._stalls[stall] = None
+        return stall
+
+    def end(self, stall: Stall) -> bool:
+        """Let the threads go on after their step, unless they have timed out."""
+        if stall not in self._stalls:
+            return False
+        del self._stalls[stall]
+        self._unit.resume(stall.pc + 1, stall.lanes)
+        return True
+
+    def poll(self, lanes: Lanes, addresses: Array) -> None:
+        """Note an atomic read. To repeat one while nothing changes is to spin."""
+        key, seen = (self._unit.pc, lanes), (self._unit.progress, addresses.tobytes())
+        if self._polls.get(key) == seen:
+            self._spinning[lanes.at] = self._anyone_spins = True
+        self._polls[key] = seen
+
+    def loop(self, pc: int, target: int, lanes: Lanes) -> None:
+        """Take a branch back to `target`; threads that spin let all others go first."""
+        if not self._anyone_spins or not self._spinning[lanes.at].any():
+            self._unit.resume(target, lanes)
+            return
+        self._spinning[lanes.at] = False
+        reason = "spinning on memory that no thread is left to change"
+        hint = (
+            "a block may wait only for blocks of its cluster or of a cooperative grid"
+        )
+        self.add(Stall(pc, lanes, lambda: reason, hint, target))
+
+    def revive(self) -> bool:
+        """With no thread ready, let waits time out. False once all threads are done."""
+        unit = self._unit
+        if not unit.live.any():
+            return False
+        idle = self._progress == unit.progress
+        self._progress, self._idle_rounds = (
+            unit.progress,
+            idle * (self._idle_rounds + 1),
+        )
+        timed = [(s, s.timeout) for s in self._stalls if s.timeout is not None]
+        if not timed or self._idle_rounds > _MOST_IDLE_ROUNDS:
+            unit.companies.report()
+            raise deadlock(self._waiters())
+        for stall, pc in timed:
+            del self._stalls[stall]
+            unit.resume(pc, stall.lanes)
+        return True
+
+    def _waiters(self) -> list[Waiter]:
+        unit = self._unit
+        return [
+            Waiter(
+                unit.name(s.lanes.threads),
+                s.reason(),
+                unit.steps[s.pc].location,
+                s.hint,
+            )
+            for s in self._stalls
+        ]
+
+
+def name_threads(threads: Array) -> str:
+    """Such as "threads 0-31, 64"."""
+    runs = np.split(threads, np.flatnonzero(np.diff(threads) != 1) + 1)
+    words = [
+        f"{r[0]}-{r[-1]}" if len(r) > 1 else f"{r[0]}" for r in runs[:_MOST_RANGES]
+    ]
+    more = ", ..." if len(runs) > _MOST_RANGES else ""
+    return f"thread{'s' if len(threads) > 1 else ''} {', '.join(words)}{more}"
