@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _SUM = re.compile(r"(-?[^-+]+)([-+].+)?")
 _SPACES = {
     "global": "global",
-    "const": "global",
+    "const": "const",
     "local": "local",
     "shared": "shared",
     "shared::cta": "shared",
@@ -190,7 +190,7 @@ class Decoder:
     def rows(
         self, text: str, count: int, type_: Type, *, written: bool = False
     ) -> Array:
-        """The rows of a vector of `count` registers that are just as wide as `type_`."""
+        """The rows of a vector of `count` registers, each as wide as `type_`."""
         find = self._destination if written else self.register
         registers = [find(part, type_) for part in split(text)]
         if len(registers) != count or any(r.bank != type_.bank for r in registers):

@@ -38,7 +38,7 @@ class Module:
 
 
 class Device:
-    """What a driver would refuse raises `LaunchError`, and a finding `SimulationError`."""
+    """What a driver refuses raises `LaunchError`, and a finding `SimulationError`."""
 
     def __init__(self, gpu: NvidiaTarget = NVIDIA_GPUS["sm_90a"]) -> None:
         self.gpu = gpu
@@ -50,6 +50,11 @@ class Device:
 
     def free(self, address: int) -> None:
         self._memory.free(address)
+
+    def contains(self, address: int) -> bool:
+        """Whether `address` lies in an allocation."""
+        region = self._memory.before(address)
+        return region is not None and address < region.start + max(region.size, 1)
 
     def write(self, address: int, data: bytes | bytearray | memoryview | Array) -> None:
         """Copy bytes, or the elements of an array in row-major order, to `address`."""
@@ -114,18 +119,18 @@ class Device:
             f"{function.name} takes parameters of {wanted} bytes, not {sizes}",
         )
         layout = function.layout
-        region = self._memory.alloc(layout.size_of("param"), "the kernel's parameters")
-        region.writable = False
+        region = self._memory.alloc(
+            layout.size_of("param"), "the kernel's parameters", "param"
+        )
         try:
             for offset, param in zip(layout.params.values(), params, strict=True):
                 self.write(region.start + offset, param)
-            return Launch(self._memory, function, shape, region.start).run()
+            return Launch(self._memory, function, shape).run()
         finally:
             self.free(region.start)
 
     def _define(self, variable: Variable) -> Region:
-        region = self._memory.alloc(variable.size, variable.name)
-        region.writable = variable.space == "global"
+        region = self._memory.alloc(variable.size, variable.name, variable.space)
         try:
             bits = [literal_bits(text, variable.type) for text in variable.initialiser]
         except Fault as fault:

@@ -38,7 +38,7 @@ class Groups(Generic[Item]):
         self._committed[lanes.at] += 1
 
     def pending(self, lanes: Lanes) -> Iterator[tuple[Item, Array, Array]]:
-        """Each item that `lanes` have not waited for, its threads, and a mask of them."""
+        """Each item that `lanes` have yet to wait for, its threads, and their mask."""
         for entry, mask in self._older(lanes, -1):
             yield entry.item, entry.threads, mask
 

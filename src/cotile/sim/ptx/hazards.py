@@ -75,7 +75,7 @@ class Warpgroup:
                 raise Fault("in-flight", problem, lanes.first, hint, note)
 
     def retire(self, keep: int) -> list[Clock]:
-        """Wait for all but the `keep` latest groups, and give the clocks of their ends."""
+        """Wait for all but the `keep` latest groups, and give their clocks."""
         self.retired = max(self.retired, self.committed - keep)
         ends = [end for group, end in self.running if group < self.retired]
         del self.running[: len(ends)]

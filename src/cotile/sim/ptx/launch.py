@@ -14,8 +14,7 @@ from ..detect import Order
 from .fences import Fences
 from .formats import Array
 from .lanes import WARPGROUP
-from .layout import align_up
-from .memory import GlobalMemory, Region
+from .memory import GlobalMemory, Region, align_up
 from .program import Function
 from .shapes import Dims, Shape
 from .statistics import Line, Statistics
@@ -30,13 +29,11 @@ class Launch:
     """Its *units* run one after another: each a cluster, or a whole cooperative grid.
 
     A unit numbers its threads block by block, and pads each block to whole warps.
-    `params` is the address of the kernel's parameters.
+
     """
 
-    def __init__(
-        self, memory: GlobalMemory, function: Function, shape: Shape, params: int
-    ) -> None:
-        self.memory, self.function, self.params = memory, function, params
+    def __init__(self, memory: GlobalMemory, function: Function, shape: Shape) -> None:
+        self.memory, self.function = memory, function
         self.grid, self.block, self.cluster, self.shared_bytes, self._together = shape
         self.block_size = math.prod(self.block)
         self.block_stride = align_up(self.block_size, WARP)

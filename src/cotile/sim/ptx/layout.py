@@ -10,6 +10,7 @@ import numpy as np
 
 from .faults import unsupported
 from .formats import TYPES, Array, Type
+from .memory import CONSTANT_WINDOW, PARAMS_START, align_up
 from .syntax import Routine, Variable
 
 if TYPE_CHECKING:
@@ -27,10 +28,6 @@ Filler = Callable[["Unit"], Any]
 class Register(NamedTuple):
     bank: str
     row: int
-
-
-def align_up(number: int, alignment: int) -> int:
-    return -(-number // alignment) * alignment
 
 
 class Layout:
@@ -89,12 +86,12 @@ class Layout:
         if space == "local":
             return self.constant(self.local_offset(variable) + more, bank)
         if space == "param":
-            more += self.params[variable]
-            return self.filled(key, bank, lambda unit: unit.launch.params + more)
+            return self.constant(PARAMS_START + self.params[variable] + more, bank)
         if space != "shared":
             if variable not in self._addresses:
                 raise unsupported(f"the external variable {variable.name}")
-            return self.constant(self._addresses[variable] + more, bank)
+            window = CONSTANT_WINDOW if space == "const" else 0
+            return self.constant(self._addresses[variable] - window + more, bank)
         if variable.extern:
             self._dynamic_align = max(self._dynamic_align, variable.align)
         static = None if variable.extern else self._place(variable, "shared")

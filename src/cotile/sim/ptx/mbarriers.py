@@ -105,7 +105,7 @@ class MBarrier:
         if found := self._unordered(self._before_last if done else self._last, lanes):
             problem = (
                 f"may reach this wait before or after phase {wanted - 1} of {self.name} "
-                f"completes, and cannot tell phases {wanted - 2} and {wanted} apart"
+                f"completes, and cannot tell phase {wanted} from {wanted - 2}"
             )
             self._fail(self._order.stamp(site, found[1]), problem, found[0])
         if done:

@@ -10,15 +10,22 @@ import numpy as np
 from ..detect.history import zeros
 from .faults import require
 from .formats import Array
-from .layout import align_up
 
 # The most that one thread moves at once, and the unit of bulk copies.
 CHUNK = 16
-_FIRST_ADDRESS = 0x7F00_0000_0000
-_GAP = 1 << 20
+# Constants and kernel parameters are allocations in a window of their own, in which
+# their addresses take 32 bits. The parameters of the running launch come first.
+CONSTANT_WINDOW = 0x7E03 << 32
+PARAMS_START = 1 << 12
+_FIRST_ADDRESSES = {"global": 0x7F00 << 32, "const": CONSTANT_WINDOW + (1 << 20)}
+_GAPS = {"global": 1 << 20, "const": 1 << 12}
 _MOST_BYTES = 80 << 30
 # A larger allocation stays zero, so that it takes memory only where it is touched.
 _MOST_POISONED = 1 << 26
+
+
+def align_up(number: int, alignment: int) -> int:
+    return -(-number // alignment) * alignment
 
 
 @dataclass(eq=False)
@@ -51,15 +58,20 @@ class GlobalMemory:
     def __init__(self) -> None:
         self._starts: list[int] = []
         self._regions: list[Region] = []
-        self._next = _FIRST_ADDRESS
+        self._next = dict(_FIRST_ADDRESSES)
 
-    def alloc(self, size: int, name: str = "") -> Region:
+    def alloc(self, size: int, name: str = "", space: str = "global") -> Region:
+        """`space` is global, const or param."""
         require(0 <= size <= _MOST_BYTES, f"cannot allocate {size} bytes")
-        start = self._next
-        self._next = align_up(start + size + _GAP, _GAP)
-        self._starts.append(start)
-        self._regions.append(Region(name or f"the allocation {start:#x}", start, size))
-        return self._regions[-1]
+        start = self._next.get(space, CONSTANT_WINDOW + PARAMS_START)
+        if gap := _GAPS.get(space):
+            self._next[space] = align_up(start + size + gap, gap)
+        name = name or f"the allocation {start:#x}"
+        region = Region(name, start, size, writable=space == "global")
+        position = bisect_right(self._starts, start)
+        self._starts.insert(position, start)
+        self._regions.insert(position, region)
+        return region
 
     def free(self, address: int) -> None:
         require(address in self._starts, f"no allocation starts at {address:#x}")

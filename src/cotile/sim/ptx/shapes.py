@@ -64,5 +64,5 @@ def check_shape(shape: Shape, function: Function, gpu: NvidiaTarget) -> None:
     )
     require(
         not cooperative or math.prod(grid) * threads <= _MOST_COOPERATING,
-        f"a cooperative grid of {grid} blocks of {threads} threads does not fit the GPU",
+        f"a cooperative grid of {grid} blocks of {threads} threads is too large",
     )

@@ -10,8 +10,8 @@ from ..detect import Site
 from .faults import Fault
 from .formats import Array
 from .lanes import Lanes
-from .layout import RANK_SHIFT, SHARED_START, align_up
-from .memory import CHUNK, Region
+from .layout import RANK_SHIFT, SHARED_START
+from .memory import CHUNK, CONSTANT_WINDOW, Region, align_up
 from .statistics import bank_conflicts
 from .watch import Watch
 
@@ -19,7 +19,13 @@ if TYPE_CHECKING:
     from .unit import Unit
 
 # Where each space lies among generic addresses. All else is global.
-WINDOWS = {"shared": 0x7E01 << 32, "cluster": 0x7E01 << 32, "local": 0x7E02 << 32}
+WINDOWS = {
+    "shared": 0x7E01 << 32,
+    "cluster": 0x7E01 << 32,
+    "local": 0x7E02 << 32,
+    "const": CONSTANT_WINDOW,
+    "param": CONSTANT_WINDOW,
+}
 OFFSET_MASK = (1 << RANK_SHIFT) - 1
 _ALL = slice(None)
 
@@ -110,7 +116,9 @@ class Spaces:
             return [
                 Piece(self._local, None, threads * self._frame + addresses, threads)
             ]
-        if space == "generic":
+        if space in ("const", "param"):
+            addresses = addresses + CONSTANT_WINDOW
+        elif space == "generic":
             for name in ("cluster", "local"):
                 if (inside := in_window(addresses, name)).any():
                     inner = np.where(inside, addresses - WINDOWS[name], addresses)

@@ -1,4 +1,4 @@
-"""Tensor maps: the driver's rules for them, their bytes, and the boxes they describe."""
+"""Tensor maps: the driver's rules for them, their bytes, and their boxes."""
 
 from __future__ import annotations
 

@@ -57,13 +57,10 @@ def scatter(lanes: Lanes, writers: list[Writer], t: Type, rows: Array) -> None:
 
 def memory_operand(d: Decoder, operand: str) -> tuple[str, Reader]:
     """The space and the reader of an address."""
-    space, address, variable = d.space(), d.address(operand), d.variable(operand)
-    if space == "param":
-        is_local = variable and d.layout.space_of(variable) == "local"
-        return "local" if is_local else "global", address
-    if space == "generic" and variable and variable.space != "reg":
-        return variable.space.replace("const", "global"), address
-    return space, address
+    space, variable = d.space(), d.variable(operand)
+    if space in ("param", "generic") and variable and variable.space != "reg":
+        space = d.layout.space_of(variable)
+    return space, d.address(operand)
 
 
 def _ordering(d: Decoder, *names: str) -> str:

@@ -40,7 +40,7 @@ def _length(values: Array) -> Array:
 
 
 def _ones(count: Array, code: str) -> Array:
-    """Masks of the low `count` bits. NumPy, like PTX, shifts all bits out if told to."""
+    """Masks of the low `count` bits. NumPy, like PTX, can shift all bits out."""
     return np.asarray(~(~np.zeros(1, code) << count.astype(code)))
 
 

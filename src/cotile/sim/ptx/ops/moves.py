@@ -59,7 +59,7 @@ def _op_cvta(d: Decoder) -> Action:
 
 @instruction("isspacep")
 def _op_isspacep(d: Decoder) -> Action:
-    if "const" in d.modifiers or (space := d.space()) in ("generic", "param"):
+    if (space := d.space()) in ("generic", "param"):
         raise d.unknown()
     destination, operand = d.operands(2)
     write, read = d.target(destination, PRED), d.source(operand, S64)
@@ -67,7 +67,7 @@ def _op_isspacep(d: Decoder) -> Action:
     def test(lanes: Lanes) -> None:
         addresses = read(lanes)
         if space == "global":
-            inside = ~in_window(addresses, "shared") & ~in_window(addresses, "local")
+            inside = ~np.any([in_window(addresses, name) for name in WINDOWS], axis=0)
         else:
             inside = in_window(addresses, space)
         if space == "shared":
