@@ -34,7 +34,7 @@ def _emit(kernels: Sequence[KernelDef], args: argparse.Namespace) -> bytes:
         return to_text(kernels).encode(errors="replace")
     backend = open_backend(args.target, cpu=args.cpu)
     if args.emit == "binary":
-        return backend.compile(kernels[0]).binary
+        return backend.compile(kernels[0]).machine_code()
     return backend.emit(kernels[0], args.emit).encode(errors="replace")
 
 

@@ -86,8 +86,8 @@ class Kernel:
 
     @property
     def binary(self) -> bytes:
-        """The target's machine code. On a CPU it is an object file."""
-        return self.code.binary
+        """The machine code: an object file for a CPU, and a cubin for NVIDIA."""
+        return self.code.machine_code()
 
     def load(self) -> Launcher:
         """Make the kernel ready to run, as its first call does."""

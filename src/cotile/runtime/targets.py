@@ -28,6 +28,10 @@ class Code:
     binary: bytes
     written: tuple[bool, ...]
 
+    def machine_code(self) -> bytes:
+        """`binary`, for a user. Raises `CompileError` where it could not be made."""
+        return self.binary
+
 
 CodeT = TypeVar("CodeT", bound=Code)
 
@@ -63,15 +67,17 @@ class Target:
     choices: tuple[str, ...] = ()
 
 
+_CUDA = ".cuda.backend", ("emulate",)
+
 TARGETS = {
     target.name: target
     for target in (
         Target("cpu", "x86-64 and AArch64 CPUs", ".cpu.backend", ("cpu",)),
         Target("sim", "simulator that finds races and deadlocks", ".sim.backend"),
-        Target("sm_80", "NVIDIA Ampere (A100)"),
-        Target("sm_86", "NVIDIA Ampere (RTX 30, A10)"),
-        Target("sm_89", "NVIDIA Ada (RTX 40, L4, L40)"),
-        Target("sm_90a", "NVIDIA Hopper (H100, H200)"),
+        Target("sm_80", "NVIDIA Ampere (A100)", *_CUDA),
+        Target("sm_86", "NVIDIA Ampere (RTX 30, A10)", *_CUDA),
+        Target("sm_89", "NVIDIA Ada (RTX 40, L4, L40)", *_CUDA),
+        Target("sm_90a", "NVIDIA Hopper (H100, H200)", *_CUDA),
         Target("gfx90a", "AMD CDNA 2 (MI200)"),
         Target("gfx942", "AMD CDNA 3 (MI300)"),
         Target("gfx950", "AMD CDNA 4 (MI350)"),

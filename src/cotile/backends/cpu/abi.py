@@ -69,6 +69,9 @@ class Refusal(IntEnum):
     ARGUMENT_READ_ONLY = -5
     ARGUMENT_OVERLAP = -6
     DEADLOCK = -7
+    DRIVER_ERROR = -8
+    ARGUMENT_DEVICE = -9
+    WRONG_GPU = -10
 
 
 ARG = Struct(
@@ -107,7 +110,7 @@ WORKER = Struct(
     fiber=PTR,  # The fiber that this worker belongs to, or null for a thread's.
 )
 
-Layout = Literal["any", "unit", "dense"]
+Layout = Literal["any", "unit", "dense", "kept"]
 
 
 @dataclass(frozen=True)
@@ -116,7 +119,8 @@ class ParamUse:
 
     `unit` needs a last stride of 1, and `dense` needs row-major order. Any other
     argument is copied. The stride of an axis of extent 1, or of an empty tensor, is
-    arbitrary under every layout.
+    arbitrary under every layout. A `kept` argument is checked but never touched, not
+    even where it overlaps another: it may be in a GPU's memory.
     """
 
     written: bool = False

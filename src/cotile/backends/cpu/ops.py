@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...ir.declare import Effect, OpDef, declare, flag
+from ...ir.declare import AttrDef, Effect, OpDef, declare, flag
 from ...ir.ops.control import index_space_rule
 from ...ir.types import PTR
 
@@ -28,6 +28,16 @@ declare(
         "extents:index*",
         regions=("body",),
         rule=index_space_rule,
+    ),
+    OpDef(
+        "cpu.invoke",
+        "An `invoke` of `name` in which a tensor, which is then dense, stands for the "
+        "address of its first element.",
+        "args:any*",
+        "given",
+        {"name": AttrDef("str")},
+        reads=("args",),
+        writes=("args",),
     ),
     OpDef(
         "cpu.mma",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import sys
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -24,7 +24,7 @@ from .fastcall import make_fastcall, notice_torch
 from .library import runtime_library
 from .reports import take_reports
 
-_ENTRY_TYPE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_char_p, ctypes.c_char_p)
+ENTRY_TYPE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_char_p, ctypes.c_char_p)
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class CpuCode(Code):
 
 
 def link_kernel(code: CpuCode, thunks: Mapping[str, int] | None = None) -> LoadedObject:
-    """Load a kernel against the runtime library, and the `thunks` of its C++ calls."""
+    """Load a kernel against the runtime library, and `thunks` for all else."""
     if code.cpu not in runnable_cpus():
         message = f"this kernel is {code.cpu.name} code, which this machine cannot run"
         hint = "compile it without naming a CPU"
@@ -52,7 +52,8 @@ def link_kernel(code: CpuCode, thunks: Mapping[str, int] | None = None) -> Loade
     return load_object(code.binary, symbols)
 
 
-def _pack(array: np.ndarray | None, type: Type) -> bytes:
+def pack_argument(array: np.ndarray | None, type: Type) -> bytes:
+    """The `ARG` of what `bind_arguments` gave for a parameter of `type`."""
     if array is None:
         return bytes(ARG.size)
     if not isinstance(type, TensorType):
@@ -69,11 +70,40 @@ def _pack(array: np.ndarray | None, type: Type) -> bytes:
 
 
 class _ReturnedBuffer:
-    def __init__(self, address: int, free: Callable[[int], None]) -> None:
-        self.address, self._free = address, free
+    def __init__(self, address: int) -> None:
+        self.address, self._free = address, runtime_library().procedure("cotile_free")
 
     def __del__(self) -> None:
         self._free(self.address)
+
+
+def take_result(call: bytes, kernel: KernelDef) -> object:
+    """What a finished `CALL` returned. An array owns the buffer in host memory."""
+    type = kernel.result_type
+    if type is None or CALL.unpack(call, "failed") != (0,):
+        return None
+    result, dtype = call[CALL.offset("result") :], dtype_of(element_of(type))
+    if not isinstance(type, TensorType):
+        return np.frombuffer(result, dtype, 1).item()
+    (address,) = ARG.unpack(result, "data")
+    if not address:
+        return None
+    shape = ARG.unpack(result, "extents")[: type.rank]
+    return view_memory(_ReturnedBuffer(address), address, dtype, shape)
+
+
+def tell(reports: Iterable[Diagnostic]) -> None:
+    """Warn or raise, at the line that called the kernel."""
+    for found in reports:
+        if found.severity == "error":
+            raise LaunchError(found)
+        warnings.warn(KernelWarning(found), stacklevel=4)
+
+
+def flush_output() -> None:
+    """Let what Python has printed come before what a kernel prints."""
+    with suppress(AttributeError, OSError, ValueError):
+        sys.stdout.flush()
 
 
 class CpuLauncher:
@@ -85,24 +115,21 @@ class CpuLauncher:
         self._kernel, self._code = kernel, code
         self._loaded = link_kernel(code, thunks)
         self.entry = self._loaded.address(ENTRY)
-        self._enter = _ENTRY_TYPE(self.entry)
+        self._enter = ENTRY_TYPE(self.entry)
         self._fastcall = make_fastcall(kernel, code.written, self.entry)
-        self._free = runtime_library().procedure("cotile_free")
 
     def launch(self, args: tuple[object, ...]) -> object:
         if self._code.prints:
-            with suppress(AttributeError, OSError, ValueError):
-                sys.stdout.flush()
+            flush_output()
         call = self._fastcall(args)
         if call is None:
             return None
         if not isinstance(call, bytes):
             call = self._call_slowly(args)
-        result = self._result(call, args)
-        for found in take_reports(call, self._kernel, self._code.sites):
-            if found.severity == "error":
-                raise LaunchError(found)
-            warnings.warn(KernelWarning(found), stacklevel=3)
+        result = take_result(call, self._kernel)
+        tell(take_reports(call, self._kernel, self._code.sites))
+        if isinstance(result, np.ndarray):
+            return export_result(result, self._kernel, args)
         return result
 
     def _call_slowly(self, args: tuple[object, ...]) -> bytes:
@@ -111,19 +138,5 @@ class CpuLauncher:
         bound = bind_arguments(self._kernel, args, self._code.written)
         types = [param.type for param in self._kernel.params]
         call = ctypes.create_string_buffer(CALL.size)
-        self._enter(call, b"".join(map(_pack, bound, types)))
+        self._enter(call, b"".join(map(pack_argument, bound, types)))
         return call.raw
-
-    def _result(self, call: bytes, args: tuple[object, ...]) -> object:
-        type = self._kernel.result_type
-        if type is None or CALL.unpack(call, "failed") != (0,):
-            return None
-        result, dtype = call[CALL.offset("result") :], dtype_of(element_of(type))
-        if not isinstance(type, TensorType):
-            return np.frombuffer(result, dtype, 1).item()
-        (address,) = ARG.unpack(result, "data")
-        if not address:
-            return None
-        shape = ARG.unpack(result, "extents")[: type.rank]
-        array = view_memory(_ReturnedBuffer(address, self._free), address, dtype, shape)
-        return export_result(array, self._kernel, args)

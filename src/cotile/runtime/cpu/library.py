@@ -53,6 +53,7 @@ def load_library(
     name: str,
     build: Callable[[CpuTarget], list[KernelDef]],
     start: Callable[[Library], None] | None = None,
+    symbols: Mapping[str, int] | None = None,
 ) -> Library:
     """The one copy in this process of the functions that `build` makes.
 
@@ -63,7 +64,7 @@ def load_library(
         cpu = runnable_cpus()[0]
         key = cache.make_key("library", name, code_identity(cpu))
         compiled = cache.remember(key, _Object, lambda: _compile(build(cpu), cpu))
-        code = load_object(compiled.binary)
+        code = load_object(compiled.binary, symbols)
         library = Library(code, {n: code.address(n) for n in compiled.exports})
         # Helper threads run this code while Python shuts down and frees its objects.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(library))

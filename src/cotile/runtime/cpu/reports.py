@@ -18,6 +18,9 @@ _HINTS = {
     Refusal.ARGUMENT_READ_ONLY: "pass a writable tensor, such as a copy",
     Refusal.ARGUMENT_OVERLAP: "give each element that is written memory of its own",
     Refusal.DEADLOCK: "let every thread of the warp or block reach the same call",
+    Refusal.DRIVER_ERROR: "run it with emulate=True or --emulate, which finds faults",
+    Refusal.ARGUMENT_DEVICE: "move the tensors to one GPU",
+    Refusal.WRONG_GPU: "compile for the target that matches this GPU, or emulate",
 }
 
 _free = ctypes.CDLL(None).free

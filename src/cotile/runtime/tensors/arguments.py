@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from ...diagnostics import Diagnostic, LaunchError
-from ...ir import F64, I1, U64, KernelDef, PtrType, ScalarType, TensorType, Type
+from ...ir import F64, I1, U64, KernelDef, Param, PtrType, ScalarType, TensorType, Type
 from ...ir.arithmetic import convert, dtype_of, integer_range
 from .dlpack import view_dlpack
 from .memory import Unusable, element_type
 from .pytorch import is_torch, to_torch, view_torch
 
 
-def _wrong_type(value: object, wanted: str, hint: str) -> Unusable:
+def wrong_type(value: object, wanted: str, hint: str) -> Unusable:
     problem = f"is of type {type(value).__name__}, but the kernel takes {wanted}"
     return Unusable("argument-type", problem, hint)
 
@@ -30,7 +30,7 @@ def _view(value: Any, written: bool) -> np.ndarray:
     if hasattr(value, "__dlpack__"):
         return view_dlpack(value)
     hint = "pass a NumPy array, a torch tensor or any DLPack tensor"
-    raise _wrong_type(value, "a tensor", hint)
+    raise wrong_type(value, "a tensor", hint)
 
 
 def _tensor(value: object, written: bool) -> np.ndarray:
@@ -47,7 +47,7 @@ def _float(value: Any, elem: ScalarType) -> np.ndarray:
     if real and not isinstance(value, str | bytes) and not getattr(value, "shape", ()):
         with suppress(TypeError, ValueError, OverflowError):
             return convert(np.asarray(float(value)), F64, elem)
-    raise _wrong_type(value, f"a number of type {elem}", "pass a float")
+    raise wrong_type(value, f"a number of type {elem}", "pass a float")
 
 
 def _integer(value: Any, elem: ScalarType) -> np.ndarray:
@@ -55,7 +55,7 @@ def _integer(value: Any, elem: ScalarType) -> np.ndarray:
         number = int(value) if isinstance(value, np.bool_) else operator.index(value)
     except TypeError:
         hint = "pass True or False" if elem is I1 else "pass an int"
-        raise _wrong_type(value, f"a number of type {elem}", hint) from None
+        raise wrong_type(value, f"a number of type {elem}", hint) from None
     low, high = (0, 1) if elem is I1 else integer_range(elem)
     if not low <= number <= high:
         shown = number if number.bit_length() < 256 else "a huge number"
@@ -65,12 +65,18 @@ def _integer(value: Any, elem: ScalarType) -> np.ndarray:
     return np.asarray(number, dtype_of(elem))
 
 
-def _bind(value: object, type: Type, written: bool) -> np.ndarray | None:
+def bind_value(value: object, type: Type, written: bool) -> np.ndarray | None:
+    """One item of `bind_arguments`. Raises `Unusable`."""
     if isinstance(type, TensorType):
         return _tensor(value, written)
     if isinstance(type, ScalarType):
         return _float(value, type) if type.is_float else _integer(value, type)
     return _integer(value, U64) if isinstance(type, PtrType) else None
+
+
+def refuse(param: Param, reason: Unusable) -> LaunchError:
+    message = f"argument '{param.name}' {reason.problem}"
+    return LaunchError(Diagnostic(reason.code, message, param.loc, reason.hint))
 
 
 def bind_arguments(
@@ -85,11 +91,9 @@ def bind_arguments(
     bound = []
     for param, value, is_written in zip(kernel.params, args, written, strict=True):
         try:
-            bound.append(_bind(value, param.type, is_written))
+            bound.append(bind_value(value, param.type, is_written))
         except Unusable as reason:
-            message = f"argument '{param.name}' {reason.problem}"
-            found = Diagnostic(reason.code, message, param.loc, reason.hint)
-            raise LaunchError(found) from None
+            raise refuse(param, reason) from None
     return bound
 
 

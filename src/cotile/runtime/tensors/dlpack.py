@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import ctypes
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from ...ir import ScalarType
-from .memory import Unusable, named_dtype, unknown_dtype, view_memory, wrong_device
+from .memory import Description, Unusable, named_dtype, unknown_dtype, wrong_device
 
 MAJOR_VERSION = 1
 CPU_DEVICE = 1
@@ -76,18 +78,26 @@ def capsule_pointer(capsule: object, name: bytes) -> int | None:
         return None
 
 
-def _export(value: Any) -> object:
+@contextmanager
+def _exporting() -> Iterator[None]:
     try:
-        device = int(value.__dlpack_device__()[0])
-        if device not in _HOST_DEVICES:
-            raise wrong_device(f"of DLPack type {device}", "copy it to the CPU")
-        try:
-            return value.__dlpack__(max_version=(MAJOR_VERSION, 1))
-        except TypeError:
-            return value.__dlpack__()
+        yield
     except (AttributeError, BufferError, RuntimeError, TypeError, ValueError) as error:
         problem = f"cannot be exported through DLPack: {error}"
         raise Unusable("argument-type", problem, "pass a NumPy array") from error
+
+
+def device_type(value: Any) -> int:
+    with _exporting():
+        return int(value.__dlpack_device__()[0])
+
+
+def _export(value: Any, options: Mapping[str, int]) -> object:
+    with _exporting():
+        try:
+            return value.__dlpack__(max_version=(MAJOR_VERSION, 1), **options)
+        except TypeError:
+            return value.__dlpack__(**options)
 
 
 def _open(capsule: object) -> tuple[DLTensor, int]:
@@ -102,14 +112,17 @@ def _open(capsule: object) -> tuple[DLTensor, int]:
     raise Unusable("argument-type", problem, "pass a NumPy array")
 
 
-def view_dlpack(value: object) -> np.ndarray:
-    """The capsule is never consumed: the view holds it, and it frees the tensor."""
-    capsule = _export(value)
+def describe_dlpack(value: object, **options: int) -> Description:
+    """The capsule is never consumed: it is the owner, and it frees the tensor.
+
+    `options` go to `__dlpack__`.
+    """
+    capsule = _export(value, options)
     tensor, flags = _open(capsule)
     if tensor.dtype not in _NAMES:
         code, bits = tensor.dtype & 255, tensor.dtype >> 8 & 255
         raise unknown_dtype(f"the {bits}-bit DLPack type {code}")
-    return view_memory(
+    return Description(
         capsule,
         tensor.data and tensor.data + tensor.byte_offset,
         named_dtype(_NAMES[tensor.dtype]),
@@ -118,3 +131,9 @@ def view_dlpack(value: object) -> np.ndarray:
         # What is written to a copy would never reach the caller.
         read_only=bool(flags & (_READ_ONLY_FLAG | _COPIED_FLAG)),
     )
+
+
+def view_dlpack(value: object) -> np.ndarray:
+    if (device := device_type(value)) not in _HOST_DEVICES:
+        raise wrong_device(f"of DLPack type {device}", "copy it to the CPU")
+    return describe_dlpack(value).view()

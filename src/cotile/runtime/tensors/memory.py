@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -77,3 +78,19 @@ def view_memory(
         strides=None if strides is None else tuple(n * size for n in strides),
     )
     return np.asarray(memory).view(dtype)
+
+
+class Description(NamedTuple):
+    """A tensor on any device, in the terms of `view_memory`."""
+
+    owner: object
+    address: int
+    dtype: np.dtype
+    shape: Sequence[int]
+    strides: Sequence[int] | None
+    read_only: bool = False
+
+    def view(self) -> np.ndarray:
+        """For one in host memory."""
+        layout = self.address, self.dtype, self.shape, self.strides
+        return view_memory(self.owner, *layout, read_only=self.read_only)

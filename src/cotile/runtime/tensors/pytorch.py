@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .memory import Unusable, named_dtype, view_memory, wrong_device
+from .memory import Description, Unusable, named_dtype, wrong_device
 
 
 def loaded_torch() -> Any:
@@ -36,10 +36,8 @@ def _prepare_output(tensor: Any) -> None:
     torch.autograd.graph.increment_version(tensor)
 
 
-def view_torch(tensor: Any, *, written: bool) -> np.ndarray:
-    """A view of the tensor's memory, or for a lazily negated input a copy."""
-    if not tensor.is_cpu:
-        raise wrong_device(tensor.device, "pass its .cpu()")
+def describe_torch(tensor: Any, *, written: bool) -> Description:
+    """The tensor's memory on any device, or for a lazily negated input a copy's."""
     if tensor.layout is not loaded_torch().strided or tensor.is_nested:
         problem = "is a sparse or nested tensor, which has no strides"
         raise Unusable("argument-type", problem, "pass a dense tensor")
@@ -51,7 +49,13 @@ def view_torch(tensor: Any, *, written: bool) -> np.ndarray:
         address = tensor.data_ptr() if tensor.untyped_storage().data_ptr() else 0
     except RuntimeError:
         address = 0
-    return view_memory(tensor, address, dtype, tensor.shape, tensor.stride())
+    return Description(tensor, address, dtype, tensor.shape, tensor.stride())
+
+
+def view_torch(tensor: Any, *, written: bool) -> np.ndarray:
+    if not tensor.is_cpu:
+        raise wrong_device(tensor.device, "pass its .cpu()")
+    return describe_torch(tensor, written=written).view()
 
 
 def to_torch(array: np.ndarray) -> object:

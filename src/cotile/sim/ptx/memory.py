@@ -17,7 +17,8 @@ CHUNK = 16
 # their addresses take 32 bits. The parameters of the running launch come first.
 CONSTANT_WINDOW = 0x7E03 << 32
 PARAMS_START = 1 << 12
-_FIRST_ADDRESSES = {"global": 0x7F00 << 32, "const": CONSTANT_WINDOW + (1 << 20)}
+# Linux maps nothing of a process this low, so an address tells whose memory it is.
+_FIRST_ADDRESSES = {"global": 0x2000 << 32, "const": CONSTANT_WINDOW + (1 << 20)}
 _GAPS = {"global": 1 << 20, "const": 1 << 12}
 _MOST_BYTES = 80 << 30
 # A larger allocation stays zero, so that it takes memory only where it is touched.

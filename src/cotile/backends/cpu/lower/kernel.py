@@ -261,6 +261,10 @@ class _Lowering(Rewriter):
         if result is not None:
             self.values[op.value] = result
 
+    def _op_cpu_invoke(self, op: Op) -> None:
+        args = [self._decayed(arg) for arg in op.args("args")]
+        self.values[op.value] = self.b.invoke(op.text("name"), args, op.value.type)
+
     def _decayed(self, value: Value) -> Value:
         """A scalar as it is, and a tensor as the address of its first element."""
         if value not in self.tiles:

@@ -17,7 +17,7 @@ from ..tiles.moves import is_tiny
 # The least demanding first.
 _LAYOUTS: tuple[Layout, ...] = ("any", "unit", "dense")
 # These see the elements as they lie in memory.
-_RAW_ACCESSES = ("call", "address", "verbatim")
+_RAW_ACCESSES = ("call", "cpu.invoke", "address", "verbatim")
 
 
 @dataclass(frozen=True)

@@ -95,7 +95,7 @@ def copy_planes(
 
 
 @native(PTR, PTR, I64)
-def copy_tensor(b: IRBuilder, to: Value, source: Value, size: Value) -> None:
+def cotile_copy_tensor(b: IRBuilder, to: Value, source: Value, size: Value) -> None:
     """Copy between two `ARG`s whose elements have `size` bytes."""
     plane = b.stack(_PLANE.size)
     libc.memset.run(b, plane, 0, _PLANE.size)
@@ -124,4 +124,4 @@ def make_dense(
     data = cotile_alloc(b, call, b.get(total))
     return_if(b, is_zero(b, data))
     ARG.store(b, to, "data", data)
-    copy_tensor.run(b, to, source, size)
+    cotile_copy_tensor.run(b, to, source, size)

@@ -10,12 +10,19 @@ from ....ir import I1, I32, I64, PTR, IRBuilder, Value
 from ....ir.types import SCALAR_TYPES
 from ..abi import ARG, CALL, FAILED, WARNED, Refusal, emit_failed
 from . import libc
-from .copying import copy_tensor, make_dense
+from .copying import cotile_copy_tensor, make_dense
 from .entry import DYNAMIC, LAYOUTS, SIGNATURE, TENSOR
 from .function import continue_if, is_set, is_zero, native, return_if
 from .memory import cotile_alloc, free_allocations, own_worker
 from .messages import emit_failure
-from .overlap import axes_nest, axis_of, may_overlap, moving_axes, rank_of, share_bytes
+from .overlap import (
+    axes_nest,
+    axis_of,
+    cotile_may_overlap,
+    moving_axes,
+    rank_of,
+    share_bytes,
+)
 
 _NAME_BYTES = 16
 
@@ -56,7 +63,7 @@ def _dtype_name(b: IRBuilder, dtype: Value) -> Value:
 
 
 @native(PTR, result=I1)
-def is_empty(b: IRBuilder, arg: Value) -> None:
+def cotile_is_empty(b: IRBuilder, arg: Value) -> None:
     with b.scf_for(0, rank_of(b, arg)) as axis:
         return_if(b, axis_of(b, arg, axis)[0] < 1, b.const(True, I1))
     b.ret(b.const(False, I1))
@@ -117,7 +124,7 @@ def check_outputs(b: IRBuilder, call: Value, args: Value, signature: Value) -> N
             *(call, output, Refusal.ARGUMENT_READ_ONLY),
             "is read-only, but the kernel writes it",
         )
-        continue_if(b, is_empty(b, output.arg))
+        continue_if(b, cotile_is_empty(b, output.arg))
         mine = output.arg, output.size
         with b.scf_if(~axes_nest(b, *mine)):
             _refuse_if(
@@ -128,8 +135,8 @@ def check_outputs(b: IRBuilder, call: Value, args: Value, signature: Value) -> N
             )
         with _tensors(b, signature, args) as other:
             continue_if(b, ~other.written | (other.position >= output.position))
-            continue_if(b, is_empty(b, other.arg))
-            continue_if(b, ~may_overlap(b, *mine, other.arg, other.size))
+            continue_if(b, cotile_is_empty(b, other.arg))
+            continue_if(b, ~cotile_may_overlap(b, *mine, other.arg, other.size))
             _refuse_if(
                 b,
                 share_bytes(b, call, *mine, other.arg, other.size),
@@ -164,8 +171,10 @@ def _emit_needs_copy(
     needed = b.var(~suits(b, tensor.arg, tensor.size, layout))
     with b.scf_if(~tensor.written), _tensors(b, signature, args) as output:
         continue_if(b, ~output.written)
-        continue_if(b, is_empty(b, output.arg))
-        with b.scf_if(may_overlap(b, tensor.arg, tensor.size, output.arg, output.size)):
+        continue_if(b, cotile_is_empty(b, output.arg))
+        with b.scf_if(
+            cotile_may_overlap(b, tensor.arg, tensor.size, output.arg, output.size)
+        ):
             b.set(needed, True)
     return b.get(needed)
 
@@ -175,7 +184,9 @@ def copy_in(b: IRBuilder, call: Value, args: Value, signature: Value) -> None:
     """The arguments for the body: `args` itself, unless some had to be copied."""
     chosen = b.var(args)
     with _tensors(b, signature, args) as tensor:
-        continue_if(b, is_empty(b, tensor.arg))
+        continue_if(b, cotile_is_empty(b, tensor.arg))
+        layout = TENSOR.load(b, tensor.record, "layout")
+        continue_if(b, b.cmp_eq(layout, LAYOUTS.index("kept")))
         continue_if(b, ~_emit_needs_copy(b, signature, args, tensor))
         with b.scf_if(b.cmp_eq(b.get(chosen), args)):
             size = SIGNATURE.load(b, signature, "params") * ARG.size
@@ -202,7 +213,7 @@ def run_body(
         copy = ARG.at(b, chosen, tensor.position)
         moved = b.cmp_ne(ARG.load(b, copy, "data"), ARG.load(b, tensor.arg, "data"))
         with b.scf_if(tensor.written & moved):
-            copy_tensor.run(b, tensor.arg, copy, tensor.size)
+            cotile_copy_tensor.run(b, tensor.arg, copy, tensor.size)
 
 
 @native(PTR, PTR, PTR, PTR, result=I32)

@@ -75,7 +75,7 @@ def fill_report(
 
 
 @native(PTR, I32, I64, PTR, PTR)
-def record_failure(
+def cotile_record_failure(
     b: IRBuilder,
     call: Value,
     site: Value,
@@ -101,14 +101,14 @@ def emit_failure(
     parts, values = split_message(message)
     buffer = b.stack(max(len(values), 1) * VALUE_BYTES)
     template = emit_message(b, buffer, parts, values)
-    record_failure.run(b, call, int(refusal), argument, template, buffer)
+    cotile_record_failure.run(b, call, int(refusal), argument, template, buffer)
 
 
 @native(PTR, I32, PTR, PTR)
 def cotile_fail(
     b: IRBuilder, call: Value, site: Value, template: Value, values: Value
 ) -> None:
-    record_failure.run(b, call, site, -1, template, values)
+    cotile_record_failure.run(b, call, site, -1, template, values)
 
 
 @native(PTR, I64)

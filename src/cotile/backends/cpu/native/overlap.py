@@ -45,7 +45,9 @@ def _emit_span(
 
 
 @native(PTR, I64, PTR, I64, result=I1)
-def may_overlap(b: IRBuilder, x: Value, x_size: Value, y: Value, y_size: Value) -> None:
+def cotile_may_overlap(
+    b: IRBuilder, x: Value, x_size: Value, y: Value, y_size: Value
+) -> None:
     """A quick test that never misses an overlap.
 
     It clears tensors that lie apart, and those that take different parts of each row,

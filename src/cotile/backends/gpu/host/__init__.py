@@ -1,0 +1,1 @@
+"""The host part of a GPU kernel, as native code over any vendor's driver table."""

@@ -1,0 +1,56 @@
+"""An NVIDIA target. The compiler itself is imported only on a cache miss."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ...arch import CpuTarget, host_cpu
+from ...arch.nvidia import NVIDIA_GPUS, NvidiaTarget
+from ...backends.nvidia.toolchain import find_tool, stamp_of
+from ...ir import KernelDef
+from ..cpu.library import code_identity
+from ..targets import Launcher, Stage, Target
+from .code import CudaCode
+from .driver import Driver, cuda_driver
+from .launcher import CudaLauncher
+
+
+@dataclass(frozen=True)
+class CudaBackend:
+    """`cpu` runs the host code. The code is the same whether or not it is emulated."""
+
+    gpu: NvidiaTarget
+    cpu: CpuTarget
+    emulate: bool
+
+    @property
+    def identity(self) -> str:
+        tools = [stamp_of(find_tool(name)) for name in ("ptxas", "nvcc")]
+        return f"{self.gpu!r} {code_identity(self.cpu)} {tools}"
+
+    def compile(self, kernel: KernelDef) -> CudaCode:
+        from .stages import Stages
+
+        return Stages(kernel, self.gpu, self.cpu).code()
+
+    def emit(self, kernel: KernelDef, stage: Stage) -> str:
+        from .stages import Stages
+
+        return Stages(kernel, self.gpu, self.cpu).text(stage)
+
+    def load(
+        self, kernel: KernelDef, code: CudaCode, thunks: Mapping[str, int]
+    ) -> Launcher:
+        return CudaLauncher(kernel, code, self._driver(kernel), thunks).launch
+
+    def _driver(self, kernel: KernelDef) -> Driver:
+        if not self.emulate:
+            return cuda_driver()
+        from .emulator import EmulatedDriver
+
+        return EmulatedDriver(self.gpu, f"{kernel.name}.ptx")
+
+
+def open_backend(target: Target, *, emulate: bool = False) -> CudaBackend:
+    return CudaBackend(NVIDIA_GPUS[target.name], host_cpu(), bool(emulate))

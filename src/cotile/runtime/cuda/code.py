@@ -1,0 +1,28 @@
+"""A kernel that has been compiled for an NVIDIA GPU."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ...arch.nvidia import NvidiaTarget
+from ...backends.nvidia.toolchain import INSTALL_HINT, Usage
+from ...diagnostics import CompileError, Diagnostic
+from ..cpu.launcher import CpuCode
+from ..targets import Code
+
+
+@dataclass(frozen=True)
+class CudaCode(Code):
+    """`binary` is the cubin. It, `usage` and `warnings` are empty without `ptxas`."""
+
+    gpu: NvidiaTarget
+    ptx: str
+    usage: dict[str, Usage]
+    warnings: tuple[str, ...]
+    host: CpuCode
+
+    def machine_code(self) -> bytes:
+        if not self.binary:
+            message = "a cubin needs ptxas, which is not on this machine"
+            raise CompileError(Diagnostic("no-toolkit", message, hint=INSTALL_HINT))
+        return self.binary

@@ -1,0 +1,179 @@
+"""Calling a GPU kernel's native entry from Python."""
+
+from __future__ import annotations
+
+import ctypes
+import struct
+from collections.abc import Mapping, Sequence
+from functools import partial
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from ...backends.cpu.abi import ARG, CALL, ENTRY, dtype_number
+from ...backends.gpu.host.abi import IMAGE, REQUEST
+from ...diagnostics import Diagnostic
+from ...ir import STREAM, KernelDef, TensorType, Type
+from ...ir.arithmetic import dtype_of
+from ...ir.types import MAX_RANK
+from ..cpu.launcher import (
+    ENTRY_TYPE,
+    flush_output,
+    link_kernel,
+    pack_argument,
+    take_result,
+    tell,
+)
+from ..cpu.reports import take_reports
+from ..tensors import element_type, export_result
+from ..tensors.arguments import bind_value, refuse
+from ..tensors.memory import Description, Unusable
+from .code import CudaCode
+from .driver import Driver, host_library
+from .frameworks import Framework, framework_of, is_on_gpu, stream_handle
+
+_TENSOR_ARG = struct.Struct(f"Qiiq{2 * MAX_RANK}q")
+_PADDING = (0,) * MAX_RANK
+
+
+class _Arguments:
+    """One call's `ARG`s, and all that they point to."""
+
+    def __init__(self, driver: Driver) -> None:
+        self.driver = driver
+        self.framework: Framework | None = None
+        self.owners: list[object] = []
+        self.results: dict[int, Any] = {}
+
+    def pack(self, value: object, type: Type, written: bool) -> bytes:
+        if type is STREAM:
+            return ARG.pack(data=stream_handle(value))
+        if isinstance(type, TensorType) and is_on_gpu(value):
+            self.framework = self.framework or framework_of(value)
+            return self._pack_tensor(self.framework.describe(value, written=written))
+        array = bind_value(value, type, written)
+        self.owners.append(array)
+        return pack_argument(array, type)
+
+    def _pack_tensor(self, tensor: Description) -> bytes:
+        owner, address, dtype, shape, strides, read_only = tensor
+        self.owners.append(owner)
+        if 0 not in shape and not address:
+            raise Unusable(
+                "argument-type", "has no memory", "pass a tensor that has data"
+            )
+        if 0 not in shape and not self.driver.holds(address):
+            problem = "is on a GPU, but the kernel is emulated"
+            raise Unusable("argument-device", problem, "copy it to the CPU")
+        if strides is None:
+            strides = [prod(shape[axis + 1 :]) for axis in range(len(shape))]
+        size = dtype.itemsize
+        return _TENSOR_ARG.pack(
+            *(address, dtype_number(element_type(dtype)), len(shape), read_only),
+            *(*shape, *_PADDING)[:MAX_RANK],
+            *(*[stride * size for stride in strides], *_PADDING)[:MAX_RANK],
+        )
+
+    def allocate_result(self, size: int) -> int:
+        assert self.framework is not None
+        try:
+            memory, address = self.framework.allocate(size)
+        except (MemoryError, RuntimeError):
+            return 0
+        self.results[address] = memory
+        return address
+
+
+def _allocate_result(request: int, size: int) -> int:
+    owner: Any = ctypes.py_object.from_address(request + REQUEST.offset("owner"))
+    arguments: _Arguments = owner.value
+    return arguments.allocate_result(size)
+
+
+_CALLBACK = ctypes.CFUNCTYPE(*[ctypes.c_uint64] * 3)(_allocate_result)
+_ALLOCATE_RESULT = ctypes.cast(_CALLBACK, ctypes.c_void_p).value or 0
+
+
+class CudaLauncher:
+    """A kernel on one driver. Its device code is loaded when a GPU first runs it."""
+
+    def __init__(
+        self,
+        kernel: KernelDef,
+        code: CudaCode,
+        driver: Driver,
+        thunks: Mapping[str, int],
+    ) -> None:
+        self._kernel, self._code, self._driver = kernel, code, driver
+        self._loaded = link_kernel(code.host, {**host_library().symbols, **thunks})
+        self._enter = ENTRY_TYPE(self._loaded.address(ENTRY))
+        contents = {
+            "binary": code.binary,
+            "text": code.ptx.encode(errors="replace"),
+            "target": code.gpu.name.encode(),
+        }
+        self._parts = {
+            n: ctypes.create_string_buffer(c) for n, c in contents.items() if c
+        }
+        image = IMAGE.pack(
+            **{name: ctypes.addressof(part) for name, part in self._parts.items()},
+            chip=code.gpu.capability,
+            exact=code.gpu.name.endswith("a"),
+        )
+        self._image = ctypes.create_string_buffer(image)
+
+    def launch(self, args: tuple[object, ...]) -> object:
+        kernel, arguments, packed = self._kernel, _Arguments(self._driver), []
+        for param, value, written in zip(
+            kernel.params, args, self._code.written, strict=True
+        ):
+            try:
+                packed.append(arguments.pack(value, param.type, written))
+            except Unusable as reason:
+                raise refuse(param, reason) from None
+        packed.append(self._request(arguments))
+        if self._code.host.prints:
+            flush_output()
+        call = ctypes.create_string_buffer(CALL.size)
+        findings = self._driver.run(partial(self._enter, call, b"".join(packed)))
+        result = self._result(call.raw, arguments, args)
+        reports = take_reports(call.raw, kernel, self._code.host.sites)
+        tell(found for found in findings if isinstance(found, Diagnostic))
+        for found in findings:
+            if isinstance(found, BaseException):
+                raise found
+        tell(reports)
+        return result
+
+    def _request(self, arguments: _Arguments) -> bytes:
+        framework = arguments.framework
+        return REQUEST.pack(
+            driver=self._driver.table,
+            image=ctypes.addressof(self._image),
+            stream=framework.stream if framework else 0,
+            waits=framework.waits if framework else True,
+            allocate_result=_ALLOCATE_RESULT
+            if framework and framework.allocates
+            else 0,
+            owner=id(arguments),
+        )
+
+    def _result(
+        self, call: bytes, arguments: _Arguments, args: Sequence[object]
+    ) -> object:
+        type, framework = self._kernel.result_type, arguments.framework
+        if framework and isinstance(type, TensorType):
+            arg = call[CALL.offset("result") :]
+            memory = arguments.results.get(*ARG.unpack(arg, "data"))
+            if memory is not None:
+                shape = ARG.unpack(arg, "extents")[: type.rank]
+                return framework.reinterpret(memory, dtype_of(type.elem), shape)
+        result = take_result(call, self._kernel)
+        if not isinstance(result, np.ndarray):
+            return result
+        return (
+            framework.upload(result)
+            if framework
+            else export_result(result, self._kernel, args)
+        )
