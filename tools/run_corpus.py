@@ -121,6 +121,8 @@ def run_once(
 
 def run_program(path: Path, text: str, args: argparse.Namespace) -> Result:
     reduced = reduce_sizes(text, args.largest)
+    for old, new in args.reduce:
+        reduced = reduced.replace(old, new)
     if args.target == "sim":
         return replace(run_once(path, reduced, args), reduced=reduced != text)
     problems = []
@@ -212,6 +214,14 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--retry", action="store_true", help="rerun its failures")
     parser.add_argument("--match", default="", help="a pattern for the paths to run")
     parser.add_argument("--largest", type=int, default=512, help="of M, N and K")
+    parser.add_argument(
+        "--reduce",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("OLD", "NEW"),
+        help="replace the text of another size",
+    )
     parser.add_argument("--timeout", type=float, default=120, help="seconds a run")
     return parser.parse_args()
 

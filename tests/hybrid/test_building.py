@@ -31,7 +31,7 @@ int main() {
 \tint é = 1, wrong = "text";
   double data[4];
   k(make_spanview<1>(data, {4}));
-  make_spanview<f32, 1>(data, {4});
+  make_spanview<1>(data, {4}).fill("text");
 }
 """
 
@@ -69,7 +69,7 @@ def test_errors_point_at_the_source(capfd, tmp_path):
         15: "cudaGraph_t",
     }
     assert all(name in errors[line]["message"] for line, name in named.items())
-    assert "the pointer's type differs" in errors[21]["message"]
+    assert "static_cast" in errors[21]["message"]
 
 
 @pytest.mark.parametrize(

@@ -154,14 +154,12 @@ spanned_data<T, sizeof...(Extents)> make_spandata(Extents... extents) {
   return make_spandata<T, sizeof...(Extents)>(mdspan<sizeof...(Extents)>(extents...));
 }
 
-// Kernels take plain views, so these drop the `const` of a pointer.
-template <class T, size_t Rank, class Pointee>
-auto make_spanview(Pointee* data, const mdspan<Rank>& shape) {
+// Any memory, seen as elements of `T`. Kernels take plain views, so `const` is dropped.
+template <class T, size_t Rank>
+auto make_spanview(const void* data, const mdspan<Rank>& shape) {
   using Element = std::remove_const_t<T>;
-  static_assert(std::is_void_v<Pointee> || std::is_same_v<const Pointee, const T>,
-                "the pointer's type differs from the view's element type");
-  return spanned_view<Element, Rank>(
-      const_cast<Element*>(static_cast<const Element*>(data)), shape);
+  return spanned_view<Element, Rank>(static_cast<Element*>(const_cast<void*>(data)),
+                                     shape);
 }
 
 template <size_t Rank, class T>
