@@ -1,10 +1,12 @@
 import itertools
 import random
 
+import numpy as np
 import pytest
 
+import cotile
 from cotile.analysis.bounds import Bounds
-from cotile.ir import F32, I8, I64, Const, IRBuilder
+from cotile.ir import F32, I8, I64, U32, Const, IRBuilder
 
 
 @pytest.fixture
@@ -51,6 +53,34 @@ def test_narrow_arithmetic_may_wrap(b):
     narrow = b.cast(counter(b, bounds, 100), I8)
     assert bounds.holds(narrow + 27 >= 0)
     assert not bounds.holds(narrow + 29 >= 0)
+
+
+def test_a_hash_may_wrap_and_an_offset_does_not(b):
+    bounds = Bounds()
+    i, word = counter(b, bounds, size(b)), b.cast(b.param("word", U32), I64)
+    wide = b.param("wide", I64)
+    hashes = [
+        i * 6364136223846793005,
+        i * i * i * i,
+        word * word,
+        b.max(wide, 0) * 31,
+        (wide & (1 << 62) - 1) * 31,
+    ]
+    assert not any(bounds.holds(value % 11 >= 0) for value in hashes)
+    b.tensor("t", F32, "XYZ")
+    offset = i * 128 * b.size("X") * b.size("Y") * b.size("Z") + word
+    assert bounds.holds(offset % 11 >= 0)
+    assert bounds.holds((wide & 255) * 6364136223846793 >= 0)
+
+
+def test_an_index_that_wraps_is_checked():
+    source = """
+        __co__ void pick(global s32 [11] x, global s32 [N] y) {
+          parallel i by N : block y.at(i) = x.at(i * 6364136223846793005 % 11);
+        }"""
+    x, y = np.zeros(11, np.int32), np.zeros(3, np.int32)
+    with pytest.raises(cotile.LaunchError, match="index -9 is outside"):
+        cotile.compile(source).pick(x, y)
 
 
 def test_a_long_chain_of_sums_needs_no_recursion(b):

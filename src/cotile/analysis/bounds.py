@@ -5,13 +5,14 @@ a polynomial is not negative, its unknowns are replaced by their bounds, the lat
 defined first. A failed proof says nothing: the caller then checks at run time.
 
 Arithmetic in fewer than 64 bits is looked into only where it provably does not wrap.
-Sums and products of extents, counters and narrower values are taken to fit 64 bits.
+In 64 bits it is looked into where it fits with sizes of `MODERATE` length, whose
+product is moderate too unless one is repeated: an offset is, and a hash is not.
 """
 
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from math import gcd, prod
@@ -22,6 +23,8 @@ from .polynomial import Polynomial
 
 Term = Value | Polynomial | int
 
+MODERATE = 1 << 31
+
 _PROOF_STEPS = 48
 _MAX_TERMS = 32
 _NEGATED = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt", "eq": "ne", "ne": "eq"}
@@ -29,10 +32,20 @@ _NEGATED = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt", "eq": "ne", "ne": "e
 
 @dataclass
 class _Unknown:
-    """`facts` are never negative. With `cases`, the unknown equals one of them."""
+    """`facts` are never negative. With `cases`, the unknown equals one of them.
+
+    Its magnitude is at most `scale`, times `MODERATE` if it `is_size`.
+    """
 
     facts: list[Polynomial] = field(default_factory=list)
     cases: tuple[Polynomial, ...] = ()
+    scale: int = 1
+    is_size: bool = True
+
+    @property
+    def is_opaque(self) -> bool:
+        """Whether it is a 64-bit value of unknown origin, which may be of any size."""
+        return not self.facts and not self.cases
 
 
 def _is_integer(value: Value) -> bool:
@@ -77,6 +90,10 @@ class Bounds:
         form, unknown = self._fresh()
         unknown.facts += [form - low] + ([] if high is None else [high - form - 1])
         self._forms[value] = form
+        if high is not None:
+            most = max(self._magnitude(low), self._magnitude(high))
+            if most < MODERATE:
+                unknown.scale, unknown.is_size = most, False
 
     def assume(self, cond: Value, truth: bool = True) -> None:
         """Learn that an i1 has this value, until the current `scope` ends."""
@@ -91,8 +108,7 @@ class Bounds:
         for fact in self._inequalities(op, truth):
             if fact.constant is None:
                 unknown = self._unknowns[fact.last_unknown]
-                # A 64-bit value of unknown origin may be large enough to wrap.
-                if unknown.facts or unknown.cases:
+                if not unknown.is_opaque:
                     unknown.facts.append(fact)
                     self._assumed.append(unknown)
                     self._verdicts.clear()
@@ -181,16 +197,42 @@ class Bounds:
         low, high = integer_range(value.elem)
         exact = None if value.op is None else self._without_wrapping(value.op)
         if exact is not None and len(exact.terms) <= _MAX_TERMS:
-            if value.type is I64 and not _casts_unsigned_64(value):
+            plain = value.type is I64 and not _casts_unsigned_64(value)
+            if plain and self._magnitude(exact) <= high:
                 return exact
             if self.at_most(low, exact) and self.at_most(exact, high):
                 return exact
         form, unknown = self._fresh()
+        # An s32 parameter is commonly a size.
+        if value.elem.bits < 64 and (value.op is not None or low != -MODERATE):
+            unknown.scale, unknown.is_size = max(high, -low), False
         if value.op is not None:
             self._describe(value.op, form, unknown)
         if value.elem.bits < 64:
             unknown.facts += [form - low, -form + high]
         return form
+
+    def _magnitude(self, form: Polynomial) -> int:
+        """A bound on the size of a polynomial. An opaque unknown counts as a size."""
+        total = 0
+        for monomial, n in form.terms.items():
+            repeats = 0
+            for number in monomial:
+                unknown = self._unknowns[number]
+                n *= unknown.scale
+                if unknown.is_size:
+                    repeats = max(repeats, monomial.count(number))
+            total += abs(n) * MODERATE**repeats
+        return total
+
+    def _limit(self, unknown: _Unknown, forms: Sequence[Polynomial]) -> None:
+        """Record that an unknown is no larger in size than the largest of `forms`."""
+        parts = [self._unknowns[n] for form in forms for m in form.terms for n in m]
+        most = max(map(self._magnitude, forms))
+        if any(part.is_opaque for part in parts):
+            most = 1 << 63
+        unknown.is_size = any(part.is_size for part in parts)
+        unknown.scale = -(-most // MODERATE) if unknown.is_size else most
 
     def _without_wrapping(self, op: Op) -> Polynomial | None:
         if not op.is_pure or not all(map(_is_integer, op.operands)):
@@ -217,6 +259,7 @@ class Bounds:
             unknown.facts.append(form)
         elif op.name in ("min", "max", "select"):
             unknown.cases = tuple(map(self.form, op.operands[-2:]))
+            self._limit(unknown, unknown.cases)
             if op.name != "select":
                 sign = 1 if op.name == "max" else -1
                 unknown.facts += [(form - case) * sign for case in unknown.cases]
@@ -224,6 +267,7 @@ class Bounds:
             for mask in op.operands:
                 if self.at_most(0, mask):
                     unknown.facts += [form, self.form(mask) - form]
+                    self._limit(unknown, [self.form(mask)])
         elif op.name in ("div", "mod", "shr"):
             a, b = map(self.form, op.operands)
             if op.name == "shr":
@@ -234,6 +278,9 @@ class Bounds:
                 return
             rest = form if op.name == "mod" else a - b * form
             unknown.facts += [form, rest, b - rest - 1, a - form]
+            self._limit(unknown, [b if op.name == "mod" else a])
+            if op.name != "mod" and b.constant:
+                unknown.scale = -(-unknown.scale // b.constant)
             # A chunk of `n / cdiv(n, tile)` elements is no larger than the tile.
             tile = tile_counted_by(op.arg("b"))
             if op.name == "div" and tile and self.at_most(a, b * tile):
@@ -256,7 +303,7 @@ class Bounds:
         last = goal.last_unknown
         factor, rest = goal.split(last)
         unknown = self._unknowns[last]
-        if not unknown.facts and not unknown.cases:
+        if unknown.is_opaque:
             return False
         sign = 1 if self._prove(factor) else -1 if self._prove(-factor) else 0
         for fact in unknown.facts:

@@ -8,10 +8,9 @@ from contextlib import ExitStack
 from ..ir.builder import IRBuilder
 from ..ir.core import Const, KernelDef, Op, Value, as_int
 from ..ir.types import I64, ScalarType
-from .bounds import Bounds
+from .bounds import MODERATE, Bounds
 
 _DEEPEST = 12
-MODERATE = 1 << 31
 
 
 def split_preamble(kernel: KernelDef) -> tuple[list[Op], list[Op]]:

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from ..ir.core import Op, Value, as_int
 from ..ir.types import I1, I64, ScalarType, integer_range
-from .outset import MODERATE, Outset, magnitude_of
+from .bounds import MODERATE
+from .outset import Outset, magnitude_of
 
 _DEEPEST = 48
 # Room is left for a guard's or a loop's own arithmetic on the ends.
