@@ -1,10 +1,12 @@
 """`mma` against float64, in each form that the CPU back end treats differently."""
 
 import dataclasses
+import itertools
 import re
 
 import numpy as np
 import pytest
+from support.memory import fenced
 
 import cotile
 from cotile.arch.cpu import CPUS, runnable_cpus
@@ -14,6 +16,7 @@ from cotile.ir.arithmetic import dtype_of
 
 RANDOM = np.random.default_rng(0)
 SHAPES = [(1, 1, 1), (7, 19, 5), (50, 70, 33), (97, 129, 530), (0, 4, 4), (5, 6, 0)]
+SHAPES += [(2, 75, 37), (75, 1, 37), (1, 40, 0)]
 
 
 def integers(shape, dtype=np.float32):
@@ -98,7 +101,8 @@ def test_the_register_tiles_of_other_cpus(other, monkeypatch):
 )
 def test_inner_loops_are_whole_vector_fmas_without_spills(cpu, instruction, register):
     asm = cotile.compile(build_gemm((96, 256, 32)), cpu=cpu).gemm.asm
-    loops = re.findall(r"^(\.LBB\w+):\n((?:\t.*\n)*?)\t\S+\t\1$", asm, re.MULTILINE)
+    strips = "".join(re.findall(r"^\S*strip\.\d+:.*?^\.Lfunc_end", asm, re.M | re.S))
+    loops = re.findall(r"^(\.LBB\w+):\n((?:\t.*\n)*?)\t\S+\t\1$", strips, re.MULTILINE)
     bodies = [body for _, body in loops if instruction in body]
     assert max(body.count(instruction) for body in bodies) >= 24
     for body in bodies:
@@ -180,6 +184,24 @@ def test_any_strides():
             np.testing.assert_array_equal(arrays[2], product(*arrays[:2]))
 
 
+@pytest.mark.parametrize("start", [0, 5])
+def test_a_few_rows_or_columns_in_any_layout(cpu, start):
+    """The operands end at a fence, which a register that overhangs would touch."""
+
+    def laid_out(shape, transposed):
+        flat = fenced(integers(shape).ravel())
+        return flat.reshape(shape[::-1]).T if transposed else flat.reshape(shape)
+
+    gemm = cotile.compile(build_gemm((70, 70, 16), start=start), cpu=cpu.name).gemm
+    sizes = itertools.product((1, 3, 4), (1, 7, 8, 33, 70), (1, 21))
+    sizes = [*sizes, (3, 9, 4099)]
+    for (few, many, k), layout in itertools.product(sizes, np.ndindex(2, 2)):
+        for m, n in ((few, many), (many, few)):
+            a, b = map(laid_out, ((m, k), (k, n)), layout)
+            gemm(a, b, c := poisoned((m, n)))
+            np.testing.assert_array_equal(c, product(a, b) + start)
+
+
 def test_panels_kept_from_one_call_do_not_reach_the_next():
     gemm = cotile.compile(build_gemm()).gemm
     a, b, c = integers((100, 20)), integers((20, 30)), poisoned((100, 30))
@@ -195,9 +217,10 @@ def test_more_panels_than_a_worker_keeps():
     np.testing.assert_array_equal(c, product(a, b))
 
 
-def test_nan_and_infinity_spread_as_in_numpy():
-    a, b, c = integers((30, 21)), integers((21, 45)), poisoned((30, 45))
-    a[3, 20], b[20, 44], b[0, 0] = np.inf, np.nan, -np.inf
+@pytest.mark.parametrize(("m", "n"), [(30, 45), (2, 37), (21, 2)])
+def test_nan_and_infinity_spread_as_in_numpy(m, n):
+    a, b, c = integers((m, 21)), integers((21, n)), poisoned((m, n))
+    a[1, 20], b[20, -1], b[0, 0] = np.inf, np.nan, -np.inf
     cotile.compile(build_gemm()).gemm(a, b, c)
     with np.errstate(invalid="ignore"):
         np.testing.assert_array_equal(c, (a[:, :, None] * b).sum(1))

@@ -14,6 +14,7 @@ from .microkernel import OFFSET, Product, Rows, spread_stride, upcoming_step
 from .packing import emit_offsets, emit_pack
 from .reuse import Memo
 from .shapes import choose_blocking, choose_shape
+from .thin import as_thin, emit_thin
 
 # Where A must be converted or gathered, this many strips of it are staged at a time.
 _BAND_STRIPS = 16
@@ -62,6 +63,9 @@ class _Driver:
     def _via(self, box: Box) -> Casts:
         return (TF32,) if self.operands.tf32 and box.elem is F32 else ()
 
+    def _casts(self, box: Box) -> Casts:
+        return casts_between(box, *self._via(box), self.elem)
+
     def _accumulator(self) -> Box:
         """`acc` where the microkernel can work on it in place, or else a copy."""
         ctx, acc, width = self.ctx, self.operands.acc, self.shape.width
@@ -102,12 +106,31 @@ class _Driver:
         total = views.most(last, 0)
         if self.meta is not None:
             total = b.cdiv(total, 4) * 4
+        direct = self._direct_panels()
+        casts = self._casts(self.a)
+        if self.meta is None and casts == self._casts(self.b):
+            left = views.crop(self.a, (0, 0), (self.rows, total))
+            right = views.crop(self.b, (0, 0), (total, self.columns))
+            is_thin, thin = as_thin(ctx, self.acc, left, right)
+            zeroed = self.operands.zeroed
+            ctx.branch(
+                is_thin,
+                lambda: emit_thin(ctx, casts, thin, self.acc.ptr, total, zeroed=zeroed),
+                lambda: self._emit_blocks(total, direct),
+            )
+            direct = b.select(is_thin, 0, direct)
+        else:
+            self._emit_blocks(total, direct)
+        self._emit_result(direct * self.shape.width)
+
+    def _emit_blocks(self, total: Value, direct: Value) -> None:
+        """`total` steps of K. The first `direct` panels go straight into `out`."""
+        ctx, b, views = self.ctx, self.ctx.b, self.ctx.views
         # Blocks of equal depth, so that the last is no sliver.
         blocks = b.index(1)
         if not ctx.bounds.at_most(total, self.blocking.depth):
             blocks = views.most(b.cdiv(total, self.blocking.depth), 1)
         depth = b.cdiv(total, blocks * 4) * 4
-        direct = self._direct_panels()
         with (
             ctx.loop(0, self.columns, self.blocking.columns) as column,
             ctx.loop(0, blocks) as block,
@@ -125,7 +148,6 @@ class _Driver:
                 block > 0 if self.operands.zeroed else b.index(1),
                 b.select(final, direct - column // self.shape.width, 0),
             )
-        self._emit_result(direct * self.shape.width)
 
     def _emit_result(self, stored_columns: Value) -> None:
         ctx, acc, out = self.ctx, self.acc, self.operands.out
@@ -168,7 +190,7 @@ class _Driver:
         depth = block.extents[0] // self.density
         a = views.crop(self.a, (0, start // self.density), (self.rows, depth))
         in_place = views.all_of(views.is_whole(a), b.cmp_eq(a.strides[1], 1))
-        if self.meta or casts_between(a, *self._via(a), self.elem) != (self.elem,):
+        if self.meta or self._casts(a) != (self.elem,):
             in_place &= False
         staged = _BAND_STRIPS * shape.rows
         band = b.select(in_place, b.max(self.rows, 1), staged)

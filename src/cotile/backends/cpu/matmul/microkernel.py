@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ....arch.cpu import CACHE_LINE
-from ....ir import I32, IRBuilder, Value, VectorType
+from ....ir import I32, IRBuilder, ScalarType, Value, VectorType
 from ...addressing import pointee
 from ..tiles.context import Context
 from ..tiles.routines import Copy
@@ -66,6 +66,18 @@ def upcoming_step(b: IRBuilder, shape: Shape, rows: Value) -> Value:
 def spread_stride(shape: Shape, depth: int) -> int:
     """A row stride for copies of A that keeps the rows in different cache sets."""
     return depth + CACHE_LINE // shape.elem.size
+
+
+def empty_sum(b: IRBuilder, type: ScalarType | VectorType) -> Value:
+    """-0.0 is the one float whose addition changes no other."""
+    elem = type.elem if isinstance(type, VectorType) else type
+    return b.const(-0.0 if elem.is_float else 0, type)
+
+
+def emit_multiply_add(ctx: Context, cell: Value, left: Value, right: Value) -> None:
+    b, old = ctx.b, ctx.b.get(cell)
+    fused = old.elem.is_float and ctx.cpu.has_fma
+    b.set(cell, b.fma(left, right, old) if fused else left * right + old)
 
 
 @dataclass(frozen=True)
@@ -177,8 +189,7 @@ class _Tile:
         b, shape = ctx.b, strip.shape
         self.ctx, self.strip, self.p, self.panel = ctx, strip, p, panel
         self.vector = VectorType(shape.elem, shape.lanes)
-        # -0.0 is the one value whose addition changes no other.
-        start = b.const(-0.0 if shape.elem.is_float else 0, self.vector)
+        start = empty_sum(b, self.vector)
         self.rows = [
             _opaque(b, row) for row in _lines(b, p.a, p.a_stride, strip.height)
         ]
@@ -229,11 +240,9 @@ class _Tile:
             # At a line for each vector, B streams faster than the hardware foresees.
             for n in columns:
                 b.prefetch(b.ptr_add(line, _STEPS_AHEAD * shape.width + n))
-        fused = shape.elem.is_float and cpu.has_fma
         for row, offset, cells in zip(self.rows, self.offsets, self.sums, strict=True):
             left = b.spread(element(row), shape.lanes)
             if self.strip.sparse:
                 right = vectors(b.ptr_add(self.packed, b.index(element(offset))))
             for cell, factor in zip(cells, right, strict=True):
-                old = b.get(cell)
-                b.set(cell, b.fma(left, factor, old) if fused else left * factor + old)
+                emit_multiply_add(self.ctx, cell, left, factor)
