@@ -1,16 +1,30 @@
-"""The examples in the manual's pages on the API and the command run."""
+"""The examples in the README, and in the pages on the API and the command, run."""
 
 import shutil
 
+import numpy as np
 import pytest
 from support.commands import run_cotile
 from support.manual import blocks
-from support.paths import EXAMPLES
+from support.paths import EXAMPLES, ROOT
+from support.tensors import poisoned, random
+
+import cotile
 
 
 def test_the_api_example():
     (example,) = blocks("api.md", "python")
     exec(example, {})
+
+
+def test_the_readme(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    (script,) = blocks("../README.md", "python")
+    exec(script, {})
+    (kernel,) = blocks("../README.md", r"c\+\+")
+    a, b, c = random(130, 40), random(40, 260), poisoned(130, 260)
+    cotile.compile(kernel).matmul(a, b, c)
+    np.testing.assert_allclose(c, a.astype(float) @ b, atol=1e-5)
 
 
 @pytest.mark.parametrize("line", "".join(blocks("cli.md", "sh")).splitlines())

@@ -25,7 +25,7 @@ __co__ void uneven(global f32 [10] x, global f32 [10] y) {
 
 def test_the_example_on_each_cpu(cpu):
     matmul = cotile.load(EXAMPLES / "matmul.co", cpu=cpu.name).matmul
-    for m, n, k in [(1, 1, 1), (193, 257, 33)]:
+    for m, n, k in [(1, 1, 1), (193, 257, 33), (1, 300, 40), (140, 1, 40)]:
         a, b, c = random(m, k), random(k, n), poisoned(m, n)
         assert matmul(a, b, c) is None
         np.testing.assert_allclose(c, a.astype(float) @ b, atol=1e-5)

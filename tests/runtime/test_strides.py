@@ -10,6 +10,7 @@ from support.paths import EXAMPLES
 from support.tensors import guards_intact, misaligned, poisoned, random, sparse_zeros
 
 import cotile
+from cotile.arch import runnable_cpus
 from cotile.ir import I16, IRBuilder
 
 
@@ -33,9 +34,9 @@ LAYOUTS = {
 layouts = pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
 
 
-@pytest.fixture(scope="module")
-def matmul():
-    return cotile.load(EXAMPLES / "matmul.co").matmul
+@pytest.fixture(scope="module", params=runnable_cpus(), ids=lambda cpu: cpu.name)
+def matmul(request):
+    return cotile.load(EXAMPLES / "matmul.co", cpu=request.param.name).matmul
 
 
 @layouts
@@ -98,6 +99,17 @@ def test_offsets_beyond_32_bits(matmul, direction):
     np.testing.assert_array_equal(c, a + b)
     matmul(a, b, c)
     np.testing.assert_allclose(c, a @ b, atol=1e-6)
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_packed_tiles_beyond_32_bits(matmul, transposed):
+    pitch = 2**31 // 39 + 64
+    rows = as_strided(sparse_zeros(40 * pitch), (40, 160), (4 * pitch, 4))
+    a, b, c, beyond = (x.T if transposed else x for x in np.hsplit(rows, 4))
+    a[...], b[...], c[...] = random(40, 40), random(40, 40, seed=1), np.nan
+    matmul(a, b, c)
+    np.testing.assert_allclose(c, a.astype(float) @ b, atol=1e-5)
+    assert not beyond.any()
 
 
 def test_an_extent_beyond_32_bits():
