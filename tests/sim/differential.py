@@ -7,6 +7,7 @@ The programs take turns on this machine's instruction sets.
 
 import argparse
 import faulthandler
+import gc
 import sys
 import traceback
 import warnings
@@ -29,6 +30,7 @@ def main():
     args, failed = parser.parse_args(), 0
     warnings.simplefilter("error")
     faulthandler.enable()
+    gc.set_threshold(100_000)
     for seed in range(args.first, args.first + args.count):
         # A crash or a hang leaves its seed as the last line.
         print(f"seed {seed}", end="\r", flush=True)

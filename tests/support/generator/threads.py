@@ -10,7 +10,7 @@ class Threads(Tiles):
 
     def launches(self):
         b = self.b
-        for _ in range(self.pick(1, 1, 1, 1, 2)):
+        for _ in range(1 + self.chance(0.08)):
             grid = self.pick([1], [2], [3], [2, 2], [4])
             self.cluster = 2 if grid[0] % 2 == 0 and self.chance(0.3) else 1
             self.block_axes = len(grid)
@@ -18,7 +18,7 @@ class Threads(Tiles):
                 b.parallel("block", *grid, cluster=self.cluster) as indices,
                 self.scope(owners=list(zip(indices, grid, strict=True))),
             ):
-                for _ in range(self.pick(1, 1, 2)):
+                for _ in range(1 + self.chance(0.2)):
                     self.statement(2)
 
     def statement(self, depth):
