@@ -47,16 +47,9 @@ class Thin(NamedTuple):
 def as_thin(ctx: Context, acc: Box, a: Box, b: Box) -> tuple[Value, Thin]:
     """Whether `a @ b` is thin; and its operands, transposed if B has the vectors."""
     (rows, _), (_, columns) = a.extents, b.extents
-    straight = Thin(rows, columns, *acc.strides, a.ptr, *a.strides, b.ptr, *b.strides)
-    transposed = Thin(
-        columns,
-        rows,
-        *acc.strides[::-1],
-        b.ptr,
-        *b.strides[::-1],
-        a.ptr,
-        *a.strides[::-1],
-    )
+    acc_t, a_t, b_t = (box.strides[::-1] for box in (acc, a, b))
+    straight = rows, columns, *acc.strides, a.ptr, *a.strides, b.ptr, *b.strides
+    transposed = columns, rows, *acc_t, b.ptr, *b_t, a.ptr, *a_t
     flip, equal = columns < rows, ctx.b.cmp_eq
     thin = Thin(
         *(ctx.b.select(flip, *pair) for pair in zip(transposed, straight, strict=True))
