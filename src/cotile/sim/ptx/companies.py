@@ -83,7 +83,7 @@ class Companies:
 
     def _teams(self, company: Company) -> Array:
         if company.size == WARPGROUP:
-            return self._unit.launch.warpgroup_of
+            return np.asarray(self._unit.launch.warpgroup_of)
         return self._unit.everyone.threads // WARP
 
     def _start(self, pc: int) -> None:

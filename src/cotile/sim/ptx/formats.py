@@ -39,7 +39,7 @@ class Format:
     def _table(self) -> Array:
         codes = np.arange(1 << 8 * self.size, dtype=f"u{self.size}")
         with np.errstate(invalid="ignore"):
-            return codes.view(self.dtype).astype(np.float32)
+            return np.asarray(codes.view(self.dtype), np.float32)
 
     def decode(self, bits: Array) -> Array:
         """The values packed in `bits`, as f32 or f64. The last axis grows to fit."""
@@ -47,7 +47,7 @@ class Format:
             return self._table.take(bits.view(f"u{self.size}"))
         if self is TF32:
             bits = bits.view(np.uint32) & np.uint32(0xFFFFE000)
-        return bits.view(self.dtype)
+        return np.asarray(bits.view(self.dtype))
 
     def round(self, values: Array, mode: str = "rn") -> Array:
         """`values` rounded once to this format."""

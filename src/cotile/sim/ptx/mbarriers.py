@@ -104,7 +104,7 @@ class MBarrier:
         wanted = self.number - done
         if found := self._unordered(self._before_last if done else self._last, lanes):
             problem = (
-                f"may reach this wait before or after phase {wanted - 1} of {self.name} "
+                f"may come here before or after phase {wanted - 1} of {self.name} "
                 f"completes, and cannot tell phase {wanted} from {wanted - 2}"
             )
             self._fail(self._order.stamp(site, found[1]), problem, found[0])

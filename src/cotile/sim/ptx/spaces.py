@@ -84,8 +84,10 @@ class Spaces:
         if not piece.region.writable:
             problem = f"writes to {piece.region.name}, which is read-only"
             raise Fault("invalid-address", problem, int(piece.threads[0]))
+        if piece.watch and self._unit.stalls.anyone_spins:
+            old = piece.region.get(piece.offsets, rows.shape[1])
+            self._unit.progress += not np.array_equal(old, rows)
         piece.region.put(piece.offsets, rows)
-        self._unit.progress += piece.watch is not None
 
     def touch(
         self, site: Site, piece: Piece, width: int, rows: Array | None = None

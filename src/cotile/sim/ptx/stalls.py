@@ -40,9 +40,9 @@ class Stalls:
         self._stalls: dict[Stall, None] = {}
         self._progress = self._idle_rounds = 0
         # For each step that reads memory atomically: what it last saw, and where.
-        self._polls: dict[tuple[int, Lanes], tuple[int, bytes]] = {}
+        self._polls: dict[tuple[int, Lanes], bytes] = {}
         self._spinning = np.zeros(len(unit.live), bool)
-        self._anyone_spins = False
+        self.anyone_spins = False
 
     def add(self, stall: Stall) -> Stall:
         self._stalls[stall] = None
@@ -56,16 +56,16 @@ class Stalls:
         self._unit.resume(stall.pc + 1, stall.lanes)
         return True
 
-    def poll(self, lanes: Lanes, addresses: Array) -> None:
-        """Note an atomic read. To repeat one while nothing changes is to spin."""
-        key, seen = (self._unit.pc, lanes), (self._unit.progress, addresses.tobytes())
+    def poll(self, lanes: Lanes, addresses: Array, rows: Array) -> None:
+        """Note an atomic read. To repeat one with the same result is to spin."""
+        key, seen = (self._unit.pc, lanes), addresses.tobytes() + rows.tobytes()
         if self._polls.get(key) == seen:
-            self._spinning[lanes.at] = self._anyone_spins = True
+            self._spinning[lanes.at] = self.anyone_spins = True
         self._polls[key] = seen
 
     def loop(self, pc: int, target: int, lanes: Lanes) -> None:
         """Take a branch back to `target`; threads that spin let all others go first."""
-        if not self._anyone_spins or not self._spinning[lanes.at].any():
+        if not self.anyone_spins or not self._spinning[lanes.at].any():
             self._unit.resume(target, lanes)
             return
         self._spinning[lanes.at] = False

@@ -33,14 +33,16 @@ class Unit:
     """
 
     def __init__(self, launch: Launch, block_ids: Array) -> None:
-        self.launch, self.order, self.block_ids = launch, launch.order, block_ids
+        self.launch: Launch = launch
+        self.block_ids: Array = block_ids
+        self.order = launch.order
         self.is_plural = len(block_ids) > 1
         self.steps = launch.function.steps
         self.pc = self.progress = 0
         self.live = launch.present.copy()
         self._lanes: dict[bytes, Lanes] = {}
         self._ready: dict[int, Lanes] = {}
-        self.everyone = self.lanes(np.arange(len(self.live)))
+        self.everyone: Lanes = self.lanes(np.arange(len(self.live)))
         self._namer = _namer(block_ids, launch.block_stride)
         self.order.begin_unit(len(self.live), self._namer)
         launch.fences.begin_unit()

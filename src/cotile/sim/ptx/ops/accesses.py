@@ -86,7 +86,7 @@ def _op_load(d: Decoder) -> Action:
             places = unit.spaces.identify(space, lanes.threads, addresses, width)
             acquire = ordering == "acquire"
             unit.launch.fences.observe(lanes.threads, places, acquire=acquire)
-            unit.stalls.poll(lanes, addresses)
+            unit.stalls.poll(lanes, addresses, rows)
 
     return load
 

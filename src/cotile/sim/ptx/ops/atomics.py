@@ -92,7 +92,7 @@ def _op_atomic(d: Decoder) -> Action:
         fences.publish(threads, places, release=ordering in ("release", "acq_rel"))
         if returns:
             fences.observe(threads, places, acquire=ordering in ("acquire", "acq_rel"))
-            unit.stalls.poll(lanes, addresses)
+            unit.stalls.poll(lanes, addresses, old)
 
     return atomic
 
@@ -104,8 +104,7 @@ def _apply(lanes: Lanes, piece: Piece, update: Update, rows: list[Array]) -> Arr
         offsets = piece.offsets[turn]
         old[turn] = found = piece.region.get(offsets, old.shape[1])
         new = update(found, *[row[turn] for row in rows])
-        if not np.array_equal(new, found):
-            lanes.unit.spaces.put(piece._replace(offsets=offsets), new)
+        lanes.unit.spaces.put(piece._replace(offsets=offsets), new)
     return old
 
 

@@ -95,7 +95,7 @@ def _op_funnel(d: Decoder) -> Action:
 
     def funnel(low: Array, high: Array, count: Array) -> Array:
         count = count & 31 if wrap else np.minimum(count, 32)
-        return _both(low, high) >> (32 - count if left else count)
+        return np.asarray(_both(low, high) >> (32 - count if left else count))
 
     return d.compute(funnel, t, t, t, U32)
 
@@ -139,11 +139,11 @@ def _op_bfe(d: Decoder) -> Action:
     def extract(a: Array, start: Array, length: Array) -> Array:
         start, length = start & 0xFF, length & 0xFF
         mask = _ones(length, t.code)
-        field = a >> start.astype(t.code) & mask
+        field: Array = a >> start.astype(t.code) & mask
         if not t.signed:
             return field
         negative = (a >> (start + length - 1).astype(t.code) & 1).astype(bool)
-        return np.where(negative & (length > 0), field | ~mask, field)
+        return np.asarray(np.where(negative & (length > 0), field | ~mask, field))
 
     return d.compute(extract, t, t, U32, U32)
 

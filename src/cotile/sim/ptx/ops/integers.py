@@ -84,7 +84,8 @@ def _op_multiply24(d: Decoder) -> Action:
     t, shift = d.type(), 16 if d.need("lo", "hi") == "hi" else 0
 
     def multiply(a: Array, b: Array, c: Array | int = 0) -> Array:
-        return (((a << 8 >> 8).astype("i8") * (b << 8 >> 8)) >> shift) + c
+        product = (a << 8 >> 8).astype("i8") * (b << 8 >> 8)
+        return np.asarray((product >> shift) + c)
 
     return d.compute(multiply, t, *[t] * (2 if d.name == "mul24" else 3))
 

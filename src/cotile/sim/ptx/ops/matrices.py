@@ -171,8 +171,8 @@ def _op_matrix_access(d: Decoder) -> Action:
 
     def load(lanes: Lanes) -> None:
         found = lanes.unit.spaces.load(site, space, *addressing(lanes), CHUNK)
-        words = found.view(np.uint32).reshape(-1, count, WARP).transpose(1, 0, 2)
-        words = words.reshape(count, -1)
+        by_warp = found.view(np.uint32).reshape(-1, count, WARP)
+        words = by_warp.transpose(1, 0, 2).reshape(count, -1)
         lanes.set("u4", rows, _transposed(words) if transpose else words)
 
     def store(lanes: Lanes) -> None:

@@ -129,11 +129,11 @@ def _op_wgmma(d: Decoder) -> Action:
         claim = Claim(warpgroup.committed, f"m{m}n{n}", site.location)
         warpgroup.issue(lanes, claim, accumulators, operands)
         actor = order.start_operation(order.release(lanes.threads))
-        left = read_a(lanes, its_site, actor).reshape(4, 16, kept)
+        stored = read_a(lanes, its_site, actor).reshape(4, 16, kept)
         right = read_b(lanes, its_site, actor)
         order.finish_operation(actor, its_site, end)
         warpgroup.running.append((claim.group, end))
-        left = (densify(lanes, left) if densify else left).reshape(m, k)
+        left = (densify(lanes, stored) if densify else stored).reshape(m, k)
         product = ((left if sign > 0 else -left) @ right.T).reshape(4, 16, n)
         kept_sum = lanes.uniform(keeps(lanes), "scale-d")
         old = lanes.get("u4", rows) if kept_sum else None
