@@ -15,7 +15,6 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from math import gcd, prod
 
 from ..ir.core import Op, Value, as_int
 from ..ir.types import I1, I64, ScalarType, integer_range
@@ -59,6 +58,8 @@ class Bounds:
         self._forms: dict[Value, Polynomial] = {}
         self._unknowns: list[_Unknown] = []
         self._assumed: list[_Unknown] = []
+        # Assumptions about sides that may have wrapped. They imply only themselves.
+        self._literal: dict[tuple[frozenset[Polynomial], Polynomial], None] = {}
         self._verdicts: dict[Polynomial, bool] = {}
         self._steps = 0
 
@@ -66,12 +67,15 @@ class Bounds:
     def scope(self) -> Iterator[None]:
         """Forget, on leaving, what was assumed inside."""
         assumed, forms = len(self._assumed), len(self._forms)
+        literal = len(self._literal)
         try:
             yield
         finally:
             while len(self._assumed) > assumed:
                 self._assumed.pop().facts.pop()
                 self._verdicts.clear()
+            while len(self._literal) > literal:
+                self._literal.popitem()
             # A form may rest on an assumption, such as a positive dividend.
             while len(self._forms) > forms:
                 self._forms.popitem()
@@ -106,7 +110,9 @@ class Bounds:
             for operand in op.operands:
                 self.assume(operand, truth)
         for fact in self._inequalities(op, truth):
-            if fact.constant is None:
+            if wrapping := self._wrapping_sides(op):
+                self._literal[wrapping, fact] = None
+            elif fact.constant is None:
                 unknown = self._unknowns[fact.last_unknown]
                 if not unknown.is_opaque:
                     unknown.facts.append(fact)
@@ -127,7 +133,11 @@ class Bounds:
             a, b = op.operands
             return self.below(a, b) or self.below(b, a)
         goals = self._inequalities(op, truth)
-        return bool(goals) and all(self.at_most(0, goal) for goal in goals)
+        return bool(goals) and all(
+            (self._literal and (self._wrapping_sides(op), goal) in self._literal)
+            or self.at_most(0, goal)
+            for goal in goals
+        )
 
     def at_most(self, a: Term, b: Term) -> bool:
         goal = self.form(b) - self.form(a)
@@ -145,15 +155,6 @@ class Bounds:
         if not self.at_most(value, limit):
             return None
         return bisect_left(range(limit), True, key=lambda n: self.at_most(value, n))
-
-    def divisor(self, term: Term) -> int:
-        """A number that provably divides `term`; 0 if `term` is 0."""
-        terms = self.form(term).terms.items()
-        return gcd(*(n * prod(map(self._divisor, monomial)) for monomial, n in terms))
-
-    def _divisor(self, unknown: int) -> int:
-        cases = self._unknowns[unknown].cases
-        return gcd(*(n for case in cases for n in case.terms.values())) if cases else 1
 
     def form(self, term: Term) -> Polynomial:
         """An integer value as a polynomial."""
@@ -188,6 +189,16 @@ class Bounds:
         name = op.name if truth else _NEGATED[op.name]
         by_name = {"lt": [gap - 1], "le": [gap], "gt": [-gap - 1], "ge": [-gap]}
         return [gap, -gap] if name == "eq" else by_name.get(name, [])
+
+    def _wrapping_sides(self, comparison: Op) -> frozenset[Polynomial]:
+        """The sides that do arithmetic on an opaque value."""
+        return frozenset(
+            form
+            for form in map(self.form, comparison.operands)
+            for monomial in form.terms
+            if any(self._unknowns[n].is_opaque for n in monomial)
+            and form != Polynomial.unknown(monomial[0])
+        )
 
     def _fresh(self) -> tuple[Polynomial, _Unknown]:
         self._unknowns.append(_Unknown())

@@ -57,24 +57,19 @@ _NIBBLES = ("i4", "u4")
 
 
 def _nvidia_units(gpu: nvidia.NvidiaTarget) -> tuple[MatrixUnit, ...]:
+    """Those that the back end uses. It widens small floats to f16 where it must."""
     bytes_ = _BYTES + _FP8 * gpu.has_fp8
+    halves = (*_HALVES, *_FP8 * (not gpu.has_fp8), "f6e2m3", "f6e3m2", "f4e2m1")
     units = [
-        MatrixUnit("mma.sync", _HALVES, (16, 8, 8)),
-        MatrixUnit("mma.sync", _HALVES, (16, 8, 16)),
-        MatrixUnit("mma.sync", ("tf32",), (16, 8, 4)),
+        MatrixUnit("mma.sync", halves, (16, 8, 16)),
         MatrixUnit("mma.sync", ("tf32",), (16, 8, 8)),
-        MatrixUnit("mma.sync", ("f64",), (8, 8, 4)),
-        MatrixUnit("mma.sync", _BYTES, (8, 8, 16)),
-        MatrixUnit("mma.sync", _BYTES, (16, 8, 16)),
         MatrixUnit("mma.sync", bytes_, (16, 8, 32)),
-        MatrixUnit("mma.sp", _HALVES, (16, 8, 16), True),
-        MatrixUnit("mma.sp", _HALVES + _BYTES, (16, 8, 32), True),
+        MatrixUnit("mma.sp", halves, (16, 8, 32), True),
         MatrixUnit("mma.sp", bytes_, (16, 8, 64), True),
     ]
     if gpu.is_hopper:
         units += [
             MatrixUnit("wgmma", _HALVES, (64, 8, 16), widest=256),
-            MatrixUnit("wgmma", ("tf32",), (64, 8, 8), widest=256),
             MatrixUnit("wgmma", bytes_, (64, 8, 32), widest=256),
             MatrixUnit("wgmma.sp", _HALVES, (64, 8, 32), True, 256),
             MatrixUnit("wgmma.sp", bytes_, (64, 8, 64), True, 256),

@@ -150,7 +150,7 @@ class Machine(Emitter, ABC):
         return (self.warp + -fragment.phase // LANES % warps) % warps * LANES
 
     def stack(self, size: int, elem: ScalarType) -> Value:
-        return self.b.bitcast(self.b.stack(max(size, 1)), PtrType(elem))
+        return self.b.bitcast(self.b.stack(max(size, 1)), PtrType(elem, "local"))
 
     def shared_at(self, offset: Index, elem: ScalarType) -> Value:
         ptr = self.b.ptr_add(self.shared, offset)

@@ -7,6 +7,7 @@ from ...ir import KernelDef, Op, as_int, remove_dead
 from ...ir.rewrite import Rewriter
 from ...passes.fusion import fuse_depth_loops
 from ...passes.relays import forward_copies
+from .extract import launch_of, recompute
 
 _MAX_UNROLLED_OPS = 2048
 _MAX_UNROLLED_PRODUCTS = 8
@@ -67,10 +68,29 @@ class _Preparation(Rewriter):
         else:
             self.clone(op)
 
+    def _of_first_block(self, view: Value) -> Value:
+        """`view` as the cluster's first block computes it, so that any can copy it."""
+        launch = launch_of(self.source)
+        block = self.value(launch.body.args[0])
+        known, pending = {}, [view]
+        for value in pending:
+            if value.op is not None and value.op.is_pure:
+                pending += (v for v in value.op.operands if v not in pending)
+            else:
+                known[value] = value
+        if block not in known:
+            return view
+        known[block] = block - block % launch.number("cluster")
+        first = recompute(self.b, view, known)
+        assert first is not None
+        return first
+
     def _rewrite_copy(self, op: Op) -> None:
         """Wait first, and move a fragment's transposition or mask to the other side."""
         b = self.b
         src, dst = self.value(op.arg("src")), self.value(op.arg("dst"))
+        if op.attrs["multicast"]:
+            src = self._of_first_block(src)
         while (view := src.op) is not None and src.tensor.space == "frag":
             if view.name == "permute":
                 order = view.numbers("order")

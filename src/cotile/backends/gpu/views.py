@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import gcd
 
+from ...analysis.multiples import Multiples
 from ...ir import I1, Op, ScalarType, Value, as_int
 from ...ir.builder import Index
 from ..addressing import Box, Mapped, Place, Tile, Values, pointee
@@ -76,6 +77,7 @@ def split_constant(value: Value) -> tuple[Value | None, int]:
 class Viewer:
     def __init__(self, e: Emitter) -> None:
         self.e, self.b, self.bounds, self.views = e, e.b, e.bounds, e.views
+        self.divisor = Multiples().power_dividing
         # Pointers that are known to be aligned to 16 bytes.
         self.aligned: set[Value] = set()
 
@@ -205,7 +207,7 @@ class Viewer:
         for term in terms:
             varying, known = split_constant(term)
             constant += known
-            if varying is not None and self.bounds.divisor(varying) % unit == 0:
+            if varying is not None and self.divisor(varying) % unit == 0:
                 whole += varying
             elif varying is not None:
                 rest += varying
@@ -281,7 +283,7 @@ class Viewer:
 
         That holds at each index that is a multiple of the number.
         """
-        box, divisor = view.box, self.bounds.divisor
+        box, divisor = view.box, self.divisor
         if box is None or not view.is_regular or as_int(box.strides[axis]) != 1:
             return 1
         if as_int(box.low[axis]) != 0:
@@ -299,9 +301,7 @@ class Viewer:
         if ptr in self.aligned:
             return CHUNK // pointee(ptr).size
         if op is not None and op.name == "ptr_add":
-            return gcd(
-                self._alignment(op.arg("ptr")), self.bounds.divisor(op.arg("offset"))
-            )
+            return gcd(self._alignment(op.arg("ptr")), self.divisor(op.arg("offset")))
         if op is not None and op.name == "select":
             return gcd(*map(self._alignment, op.operands[1:]))
         return 1

@@ -57,11 +57,9 @@ class Event:
             m.as_leader(m.plan.block.everyone, lambda: self._arrive_for_all(op, slot))
         elif self.by_warps:
             ptx(m.b, "bar.warp.sync -1;")
-            lane, blocks = m.thread % LANES, self._blocks(op)
-            m.branch(lane < blocks, lambda: self._arrive(op, slot, lane))
+            m.branch(m.thread % LANES < 1, lambda: self._arrive(op, slot))
         else:
-            for block in range(self._blocks(op)):
-                self._arrive(op, slot, m.b.index(block))
+            self._arrive(op, slot)
 
     def _blocks(self, op: Op) -> int:
         return self.m.plan.launch.number("cluster") if op.attrs["cluster"] else 1
@@ -71,21 +69,19 @@ class Event:
         m, blocks = self.m, self._blocks(op)
         counts = m.b.indices([max(count // blocks, 1) for count in self.counts])
         with m.loop(0, m.views.picker(slot)(*counts)):
-            for block in range(blocks):
-                self._arrive(op, slot, m.b.index(block))
+            self._arrive(op, slot)
 
-    def _arrive(self, op: Op, slot: Value, block: Value) -> None:
-        m = self.m
-        if self._blocks(op) == 1:
-            text = "{ .reg .b64 phase; mbarrier.arrive.shared.b64 phase, [$0]; }"
-            ptx(m.b, text, self.mbarrier(slot))
-            return
-        order = ".release.cluster" * self.far
-        text = (
-            "{ .reg .b32 there; mapa.shared::cluster.u32 there, $0, $1; "
-            f"mbarrier.arrive{order}.shared::cluster.b64 _, [there]; }}"
-        )
-        ptx(m.b, text, self.mbarrier(slot), m.u32(block))
+    def _arrive(self, op: Op, slot: Value) -> None:
+        """The first block comes last: when it multicasts, the others have heard too."""
+        m, order = self.m, ".release.cluster" * self.far
+        lines = ["{ .reg .b64 phase; mbarrier.arrive.shared.b64 phase, [$0]; }"]
+        if self._blocks(op) > 1:
+            lines = [
+                f"{{ .reg .b32 there; mapa.shared::cluster.u32 there, $0, {block}; "
+                f"mbarrier.arrive{order}.shared::cluster.b64 _, [there]; }}"
+                for block in reversed(range(self._blocks(op)))
+            ]
+        ptx(m.b, "\n\t".join(lines), self.mbarrier(slot))
 
     def _seen(self) -> Value:
         """A bit for each slot: the parity of the generations that this thread saw."""

@@ -81,7 +81,7 @@ def plan_transfer(
     if box is None:
         return None
     conds = [frame.exact, m.views.is_whole(near.box)]
-    if m.bounds.divisor(frame.origin[-1]) * size % CHUNK:
+    if m.viewer.divisor(frame.origin[-1]) * size % CHUNK:
         conds.append(m.b.cmp_eq(frame.origin[-1] & CHUNK // size - 1, 0))
     conds += map(m.b.cmp_eq, far.extents, near.extents)
     conds += [start >= 0 for start in frame.origin if storing]
@@ -97,7 +97,7 @@ def _box(m: Machine, near: View, rows: int, columns: int) -> tuple[int, int] | N
     assert local is not None and local.buffer is not None and local.buffer.shape
     buffer, size, origin = local.buffer, near.elem.size, [0] * len(local.axes)
     row, column = (
-        m.bounds.divisor(sum(terms, m.b.index(0)))
+        m.viewer.divisor(sum(terms, m.b.index(0)))
         for terms in m.viewer.terms(local, origin)
     )
     if buffer.swizzle:

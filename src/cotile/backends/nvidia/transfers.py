@@ -60,7 +60,10 @@ class TransferLowering(CollectiveLowering):
         spaces = tuple(view.tensor.space for view in op.operands)
         if op.text("engine") != "tma" or not self.m.gpu.is_hopper:
             return Kind.THREADS
-        if self.plan.block.team(op).open:
+        team, futures = self.plan.block.team(op), self.plan.futures
+        # A multicast needs an event, or a barrier of all threads, to know all are ready.
+        unready = op not in futures.attached and team != self.plan.block.everyone
+        if team.open or (self._blocks(op) > 1 and unready):
             return Kind.THREADS
         if spaces == ("global", "shared"):
             steady = not any(map(self.plan.is_written, roots_of(op.arg("src"))))
@@ -126,12 +129,12 @@ class TransferLowering(CollectiveLowering):
         ):
             emit = self._store if kind is Kind.TMA_STORE else self._load
             future = emit(op, team, transfer)
-        elif self._blocks(op) > 1:
+        elif not self._can_copy_alone(op):
             raise refusal(
                 op,
-                "a multicast needs a copy that TMA can make",
-                "copy a tile of constant shape and one type, with rows of a "
-                "multiple of 16 bytes, from a tensor that the kernel does not write",
+                "TMA cannot make this multicast, and no block can make it alone",
+                "compute its source from indices alone, in a tensor that the kernel "
+                "does not write",
             )
         elif kind is Kind.THREADS:
             future = self._by_threads(op)
@@ -142,6 +145,14 @@ class TransferLowering(CollectiveLowering):
 
     def _blocks(self, op: Op) -> int:
         return self.plan.launch.number("cluster") if op.attrs["multicast"] else 1
+
+    def _can_copy_alone(self, op: Op) -> bool:
+        """Whether each block knows the source of a multicast, which stays as it is."""
+        plan, src = self.plan, op.arg("src")
+        if self._blocks(op) == 1:
+            return True
+        known = all(v.op not in plan.places for v in plan.block.nesting.sources(src))
+        return known and not any(map(plan.is_written, roots_of(src)))
 
     def _at_once(self, op: Op) -> None:
         self.m.copying = False
@@ -216,22 +227,24 @@ class TransferLowering(CollectiveLowering):
             )
 
         def start() -> None:
-            expect()
-            issue()
-
-        if blocks > 1:
-            self._check_multicast(op, team, transfer)
+            if blocks == 1:
+                m.as_leader(team, lambda: [expect(), issue()])
+                return
             m.as_leader(team, expect)
             if not attached:
                 m.meet_cluster()
             first = m.views.all_of(m.rank(team) < 1, m.special("cluster.ctarank") < 1)
             m.branch(first, issue)
+
+        if self._can_copy_alone(op):
+            m.branch(transfer.applies, start, lambda: self._at_once(op))
         else:
-            m.branch(
-                transfer.applies,
-                lambda: m.as_leader(team, start),
-                lambda: self._at_once(op),
+            message = (
+                "the source of this multicast is not a whole tile of its tensor",
             )
+            hint = "pass sizes that divide evenly, or tile with `subspan(...).at`"
+            self.check([Demand(transfer.applies, message, "multicast-shape", hint)])
+            start()
         if not attached:
             m.as_leader(
                 team, lambda: ptx(b, "mbarrier.arrive.shared.b64 _, [$0];", mbarrier)
@@ -239,17 +252,6 @@ class TransferLowering(CollectiveLowering):
             if not self.plan.futures.stays_in_flight(op):
                 m.wait_parity(mbarrier, parity)
         return future
-
-    def _check_multicast(self, op: Op, team: Team, transfer: tma.Transfer) -> None:
-        if op not in self.plan.futures.attached and team != self.plan.block.everyone:
-            raise refusal(
-                op,
-                "a multicast that only some threads make must signal an event",
-                "write `f = tma.copy.async.multicast ...; trigger full after f;`",
-            )
-        message = ("the source of this multicast is not a whole tile of its tensor",)
-        hint = "pass sizes that divide evenly, or tile with `subspan(...).at`"
-        self.check([Demand(transfer.applies, message, "multicast-shape", hint)])
 
     def _store(self, op: Op, team: Team, transfer: tma.Transfer) -> Value:
         m, b = self.m, self.b

@@ -81,7 +81,7 @@ def _operand(
     if not (frame.axes == (last - 1, last) or (transposed and view.elem.size == 2)):
         return None
     rows, columns = (
-        m.bounds.divisor(sum(terms[1:], terms[0]))
+        m.viewer.divisor(sum(terms[1:], terms[0]))
         for terms in m.viewer.terms(frame, (0, 0))
     )
     width = buffer.panel_columns

@@ -1,0 +1,221 @@
+"""`mma` in each form that picks other instructions, layouts or loads."""
+
+import numpy as np
+import pytest
+from support.emulation import TARGETS, check_against_sim, integers, unwritten
+
+from cotile.ir import (
+    BF8E5M2,
+    BF16,
+    F16,
+    F32,
+    F64,
+    FP8E4M3,
+    I8,
+    I32,
+    U8,
+    U16,
+    U32,
+    IRBuilder,
+)
+from cotile.ir.arithmetic import dtype_of
+
+
+def build(shape, elem=F16, acc=F32, majors="kk", level=None, staged=True, **attrs):
+    """One tile. A major of `m` stores an operand with K down its rows."""
+    m, n, k = shape
+    b = IRBuilder("k", reuse=True)
+    word = attrs.pop("word", None)
+    shapes = [(m, k // 2 if word else k), (n, k)]
+    shapes = [
+        s[:: 1 if major == "k" else -1] for s, major in zip(shapes, majors, strict=True)
+    ]
+    tensors = [b.tensor(name, elem, s) for name, s in zip("ab", shapes, strict=True)]
+    meta = b.tensor("meta", word, [m, k // (8 * word.size)]) if word else None
+    out = b.tensor("c", acc, [m, n])
+
+    def multiply():
+        total = b.alloc(acc, [m, n], "frag")
+        b.copy(out, total)
+        left = tensors[0] if majors[0] == "k" else b.permute(tensors[0], 1, 0)
+        right = b.permute(tensors[1], 1, 0) if majors[1] == "k" else tensors[1]
+        b.tile_mma(total, left, right, meta, **attrs)
+        b.copy(total, out)
+
+    with b.parallel("block", 1):
+        for position, shape in enumerate(shapes if staged else ()):
+            tile = b.alloc(elem, shape, "shared")
+            b.copy(tensors[position], tile, engine="tma")
+            tensors[position] = tile
+        if level is None:
+            multiply()
+        else:
+            with b.parallel(*level):
+                multiply()
+    arguments = [
+        integers(*s, dtype=dtype_of(elem), seed=n) for n, s in enumerate(shapes)
+    ]
+    if word:
+        kept = np.sort(
+            np.random.default_rng(0).random((m, k // 4, 4)).argsort()[..., :2]
+        )
+        nibbles = (kept[..., 0] | kept[..., 1] << 2).astype(np.uint8)
+        arguments.append((nibbles[:, ::2] | nibbles[:, 1::2] << 4).view(dtype_of(word)))
+    return b.kernel, [*arguments, integers(m, n, dtype=dtype_of(acc))]
+
+
+def check(target, instruction, *args, **options):
+    kernel, arguments = build(*args, **options)
+    asm = check_against_sim(kernel, target, *arguments).asm
+    assert instruction in asm
+    return asm
+
+
+def tensor_cores(target):
+    return "wgmma.mma_async" if target == "sm_90a" else "mma.sync"
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("majors", ["kk", "km", "mk", "mm"])
+@pytest.mark.parametrize(
+    "shape", [(64, 16, 16), (64, 96, 32), (128, 128, 128)], ids=str
+)
+def test_each_swizzle_and_major(target, majors, shape):
+    asm = check(target, tensor_cores(target), shape, majors=majors)
+    assert ("ldmatrix" in asm) == (target == "sm_80")
+
+
+@pytest.mark.parametrize("target", [*TARGETS, "sm_89"])
+@pytest.mark.parametrize(
+    ("elem", "acc"),
+    [(BF16, F32), (F16, F16), (FP8E4M3, F32), (BF8E5M2, F32), (I8, I32)],
+    ids=str,
+)
+def test_element_types(target, elem, acc):
+    check(target, tensor_cores(target), (64, 48, 64), elem, acc)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(
+    ("elem", "word"), [(F16, U8), (BF16, U32), (FP8E4M3, U16), (I8, U32)], ids=str
+)
+def test_sparse(target, elem, word):
+    acc = F32 if elem.is_float else I32
+    check(
+        target,
+        "mma_async.sp" if target == "sm_90a" else "mma.sp",
+        (64, 32, 128),
+        elem,
+        acc,
+        word=word,
+    )
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_f32_is_tf32_only_when_asked(target):
+    kernel, arguments = build((16, 8, 8), F32)
+    arguments[0] = np.eye(16, 8, dtype=np.float32) * (1 + 3 * 2**-12)
+    assert "mma" not in check_against_sim(kernel, target, *arguments).asm
+    kernel, _ = build((16, 8, 8), F32, tf32=True)
+    assert ".tf32.tf32" in check_against_sim(kernel, target, *arguments).asm
+
+
+@pytest.mark.parametrize(
+    ("elem", "word"), [(F32, None), (F64, None), (I32, None), (F32, U8)], ids=str
+)
+def test_types_that_no_tensor_core_takes(elem, word):
+    check(
+        "sm_80", "fma" if elem.is_float else "mad", (20, 30, 16), elem, elem, word=word
+    )
+
+
+@pytest.mark.parametrize(
+    "shape", [(1, 1, 1), (17, 9, 23), (80, 176, 40), (16, 8, 400)], ids=str
+)
+@pytest.mark.parametrize("staged", [False, True])
+def test_any_extents(shape, staged):
+    check("sm_90a", "mma.sync", shape, majors="km", staged=staged)
+
+
+def test_columns_beyond_one_instruction():
+    check("sm_90a", "m64n160k16", (128, 320, 16))
+
+
+def test_an_operand_that_wgmma_cannot_address_goes_through_registers():
+    asm = check("sm_90a", "wgmma.mma_async", (64, 32, 32), FP8E4M3, majors="mk")
+    assert "ld.shared" in asm
+
+
+@pytest.mark.parametrize(
+    "level", [("group", 1), ("group4", 1), ("thread", 64)], ids=str
+)
+def test_teams_of_whole_warps(level):
+    check("sm_80", "mma.sync", (32, 32, 16), level=level)
+
+
+def test_a_team_of_a_few_threads():
+    check("sm_80", "fma", (8, 8, 8), level=("thread", 5))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_result_is_the_next_operand_without_leaving_the_registers(target):
+    source = """
+    __co__ void k(global f16 [64, 32] a, global f16 [32, 32] b, global f32 [64] peaks,
+                  global f32 [32] bias, global f16 [32, 64] out) {
+      parallel by 1 : block {
+        x = dma.copy a => shared;
+        y = dma.copy b => shared;
+        first = mma.fill.f32 0.0f;
+        mma.op.row.col first, x.data, y.data;
+        apply {i, j} in [64, 32] first.at(i, j) += bias.at(j);
+        reduce_max(peaks, first, 1);
+        frag f16 [64, 32] narrow;
+        copy(narrow, first);
+        second = mma.fill.f32 0.0f;
+        mma.op.row.row second, narrow, y.data;
+        shared f16 [32, 64] staged;
+        mma.store.transp second, staged;
+        dma.copy staged => out;
+      }
+    }"""
+    a, b = integers(64, 32, dtype=np.float16), integers(32, 32, dtype=np.float16)
+    out = unwritten(32, 64, dtype=np.float16)
+    asm = check_against_sim(source, target, a, b, unwritten(64), integers(32), out).asm
+    assert "shfl.sync.bfly" in asm
+    assert ("stmatrix.sync.aligned.m8n8.x4.trans" in asm) == (target == "sm_90a")
+
+
+def test_products_with_futures_overlap():
+    source = """
+    __co__ void k(global f16 [64, 64] a, global f32 [64, 64] c, global f32 [64, 64] d) {
+      parallel by 1 : block, by 1 : group-4 {
+        x = dma.copy a => shared;
+        one = mma.fill.f32 0.0f;
+        other = mma.fill.f32 1.0f;
+        first = mma.op.row.row.async one, x.data, x.data;
+        second = mma.op.row.col.async other, x.data, x.data;
+        wait first;
+        mma.store one, c;
+        wait second;
+        mma.store other, d;
+      }
+    }"""
+    arguments = integers(64, 64, dtype=np.float16), unwritten(64, 64), unwritten(64, 64)
+    asm = check_against_sim(source, "sm_90a", *arguments).asm
+    assert "wgmma.wait_group.sync.aligned 1" in asm
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_fragment_that_is_indexed_by_element_lives_in_shared_memory(target):
+    source = """
+    __co__ void k(global f16 [32, 16] a, global f32 [2] corner) {
+      parallel by 1 : block {
+        acc = mma.fill.f32 1.0f;
+        parallel g by 2 : group {
+          rows = a.chunkat(g, _);
+          mma.op.row.row acc, rows, rows;
+          corner.at(g) = acc.at(15, 3);
+        }
+      }
+    }"""
+    check_against_sim(source, target, integers(32, 16, dtype=np.float16), unwritten(2))
