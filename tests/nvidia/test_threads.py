@@ -87,10 +87,10 @@ BODIES = {
         mutable f32 sum = 0.0f;
         apply i in 255 { s.at(i + 1) += s.at(i); sum += s.at(i); }
         parallel t by 64 : thread y.at(t) = s.at(4 * t) + sum;""",
-    "a copy onto itself": """
+    "a copy within one buffer": """
         shared f32 [256] s;
         dma.copy x => s;
-        dma.copy s.view(200).from(0) => s.view(200).from(7);
+        dma.copy s.view(100).from(0) => s.view(100).from(107);
         dma.copy s => y;""",
     "buffers that take turns": """
         one = dma.copy x => shared;

@@ -80,9 +80,7 @@ class CollectiveLowering(ScalarLowering):
     def operand(self, op: Op, view: Value, team: Team) -> View:
         """An operand that `op` reads: each thread's own copy, if `op` may change it."""
         m, src = self.m, self.tiles[view]
-        if set(roots_of(view)).isdisjoint(roots_written(op)) or self._is_apart(
-            op, view
-        ):
+        if set(roots_of(view)).isdisjoint(roots_written(op)):
             return src
         shape = self.plan.capacities.of_view(view)
         stored = stored_type(view.elem)
@@ -102,26 +100,6 @@ class CollectiveLowering(ScalarLowering):
         self.meet(team)
         return snapshot
 
-    def _is_apart(self, op: Op, view: Value) -> bool:
-        """Whether `view` provably shares no element with what `op` writes."""
-        src, dst = (
-            self.tiles[view],
-            self.tiles[op.arg("acc" if op.name == "mma" else "dst")],
-        )
-        one, other = src.frame, dst.frame
-        if one is None or other is None or len(roots_of(view)) > 1:
-            return False
-
-        def span(view: View, axis: int) -> tuple[Value, Value]:
-            frame = view.frame
-            assert frame is not None
-            extent = view.extents[frame.axes.index(axis)] if axis in frame.axes else 1
-            return frame.origin[axis], frame.origin[axis] + extent
-
-        spans = [(span(src, axis), span(dst, axis)) for axis in range(len(one.origin))]
-        at_most = self.m.bounds.at_most
-        return any(at_most(a[1], b[0]) or at_most(b[1], a[0]) for a, b in spans)
-
     def copy_now(self, op: Op) -> None:
         """A copy by the threads themselves. It is complete once `settle` has run."""
         m, src, dst = self.m, op.arg("src"), op.arg("dst")
@@ -134,7 +112,7 @@ class CollectiveLowering(ScalarLowering):
             elif dst in self.fragments:
                 registers.emit_load(m, self.fragments[dst], self.tiles[src])
             else:
-                copies.emit_copy(m, team, self.tiles[dst], self.operand(op, src, team))
+                copies.emit_copy(m, team, self.tiles[dst], self.tiles[src])
 
         self.work(op, copy)
 

@@ -43,7 +43,17 @@ def _room(m: Machine, box: Box, at: Sequence[Value], axis: int, run: int) -> Val
     """How many elements of a run exist."""
     views = m.views
     count = views.most(views.least(box.high[axis] - at[axis], run), 0)
-    return m.b.select(m.viewer.exists(box, at, skip=axis), count, 0)
+    exists = views.all_of(
+        m.viewer.exists(box, at, skip=axis), at[axis] >= box.low[axis]
+    )
+    return m.b.select(exists, count, 0)
+
+
+def _base(ptr: Value) -> Value:
+    """The start of a buffer that `ptr` may point into."""
+    while ptr.op is not None and ptr.op.name in ("ptr_add", "select"):
+        ptr = ptr.op.operands[ptr.op.name == "select"]
+    return ptr
 
 
 def _share_runs(
@@ -102,8 +112,7 @@ def emit_copy(m: Machine, team: Team, dst: View, src: View) -> None:
         valid = _room(m, source, at, axis, run)
         # The address must be one that exists, even where nothing is read.
         ptr = viewer.address(src, at)
-        if src.frame is not None:
-            ptr = b.select(m.views.all_of(valid > 0), ptr, src.frame.base)
+        ptr = b.select(m.views.all_of(valid > 0), ptr, _base(ptr))
         m.start_copy(viewer.address(dst, at), ptr, size, valid * to.stored.size)
 
     def at_once(at: Sequence[Value]) -> None:

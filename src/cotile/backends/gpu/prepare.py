@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...analysis.roots import views_read, views_written
-from ...ir import KernelDef, Op, as_int, remove_dead
+from ...ir import KernelDef, Op, Value, as_int, remove_dead
 from ...ir.rewrite import Rewriter
 from ...passes.fusion import fuse_depth_loops
 from ...passes.relays import forward_copies
@@ -72,7 +72,8 @@ class _Preparation(Rewriter):
         """`view` as the cluster's first block computes it, so that any can copy it."""
         launch = launch_of(self.source)
         block = self.value(launch.body.args[0])
-        known, pending = {}, [view]
+        known: dict[Value, Value] = {}
+        pending = [view]
         for value in pending:
             if value.op is not None and value.op.is_pure:
                 pending += (v for v in value.op.operands if v not in pending)

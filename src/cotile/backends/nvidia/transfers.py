@@ -61,7 +61,7 @@ class TransferLowering(CollectiveLowering):
         if op.text("engine") != "tma" or not self.m.gpu.is_hopper:
             return Kind.THREADS
         team, futures = self.plan.block.team(op), self.plan.futures
-        # A multicast needs an event, or a barrier of all threads, to know all are ready.
+        # Only an event, or a barrier of all threads, says that a cluster is ready.
         unready = op not in futures.attached and team != self.plan.block.everyone
         if team.open or (self._blocks(op) > 1 and unready):
             return Kind.THREADS
@@ -227,14 +227,13 @@ class TransferLowering(CollectiveLowering):
             )
 
         def start() -> None:
-            if blocks == 1:
-                m.as_leader(team, lambda: [expect(), issue()])
-                return
             m.as_leader(team, expect)
-            if not attached:
-                m.meet_cluster()
-            first = m.views.all_of(m.rank(team) < 1, m.special("cluster.ctarank") < 1)
-            m.branch(first, issue)
+            first = [m.rank(team) < 1]
+            if blocks > 1:
+                first.append(m.special("cluster.ctarank") < 1)
+                if not attached:
+                    m.meet_cluster()
+            m.branch(m.views.all_of(*first), issue)
 
         if self._can_copy_alone(op):
             m.branch(transfer.applies, start, lambda: self._at_once(op))

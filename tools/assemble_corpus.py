@@ -1,0 +1,50 @@
+"""Compile every `.co` file of a folder to a cubin, and say what ptxas makes of it."""
+
+from __future__ import annotations
+
+import argparse
+import re
+import warnings
+from collections import Counter
+from pathlib import Path
+
+import cotile
+from cotile.arch.nvidia import NVIDIA_GPUS
+from cotile.backends.nvidia.toolchain import assemble
+
+FEATURES = {"wgmma": "wgmma.mma", "mma.sync": r"mma(\.sp)?\.sync", "TMA": "bulk.tensor"}
+
+
+def describe(path: Path, target: str) -> list[str]:
+    """What is true of a file's kernels. The first word says if there is a cubin."""
+    try:
+        texts = [kernel.asm for kernel in cotile.load(path, target)]
+    except cotile.Error as error:
+        first = error.diagnostics[0]
+        return ["refused", f"{first.code}: {first.message[:100]!r}"]
+    found = [name for name, form in FEATURES.items() if re.search(form, "".join(texts))]
+    for text in texts:
+        assembled = assemble(text, NVIDIA_GPUS[target])
+        if assembled is None:
+            raise SystemExit("there is no ptxas: install cotile[cuda]")
+        found += ["spills" for usage in assembled.usage.values() if usage.spill_stores]
+        found += [warning[:100] for warning in assembled.warnings]
+    return ["cubin", *dict.fromkeys(found)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("paths", type=Path, nargs="+")
+    parser.add_argument("-t", "--target", choices=NVIDIA_GPUS, default="sm_90a")
+    args, totals = parser.parse_args(), Counter[str]()
+    warnings.simplefilter("ignore", cotile.KernelWarning)
+    for given in args.paths:
+        for path in sorted(given.rglob("*.co")) if given.is_dir() else [given]:
+            words = describe(path, args.target)
+            totals.update(words)
+            print(path.name, *words, sep=" | ", flush=True)
+    print(*(f"{count:4} {word}" for word, count in totals.most_common()), sep="\n")
+
+
+if __name__ == "__main__":
+    main()
