@@ -73,6 +73,19 @@ def test_a_hash_may_wrap_and_an_offset_does_not(b):
     assert bounds.holds((wide & 255) * 6364136223846793 >= 0)
 
 
+def test_a_guard_on_a_sum_that_may_wrap_implies_only_itself(b):
+    bounds, n = Bounds(), size(b)
+    bounds.form(n)
+    start = b.param("start", I64)
+    bounds.form(start)
+    index = start + counter(b, bounds, n)
+    with bounds.scope():
+        bounds.assume(index + 1 < n)
+        assert bounds.holds(index + 1 <= n - 1)
+        assert not bounds.holds(index < n)
+    assert not bounds.holds(index + 1 < n)
+
+
 def test_an_index_that_wraps_is_checked():
     source = """
         __co__ void pick(global s32 [11] x, global s32 [N] y) {
