@@ -32,7 +32,8 @@ def _read_array(path: str) -> np.ndarray:
     except Exception as error:  # NumPy's parser fails in many ways on a damaged file.
         reason = error.strerror if isinstance(error, OSError) else None
         message = f"cannot read this as a .npy file: {reason or error}"
-        raise _bad_input(message, Location(path), "write it with numpy.save") from None
+        hint = "check the path" if reason else "write one array with numpy.save"
+        raise _bad_input(message, Location(path), hint) from None
 
 
 def _read_tensor(param: Param, path: str) -> np.ndarray:

@@ -175,6 +175,10 @@ def parameter(p: Cursor) -> n.Parameter:
     """ "global"? (type-spec | "stream") "&"? name?"""
     is_global = bool(p.accept("global"))
     type = type_spec(p, "stream")
+    if p.token.text == "*":
+        p.unexpected(
+            "a name", "a tensor is no pointer: give its shape, as in f32 [N] x"
+        )
     is_reference = bool(p.accept("&"))
     name: Token | None = None if p.token.text in (",", ")") else p.name()
     text = name.text if name else ""
