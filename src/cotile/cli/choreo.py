@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..arch import CpuTarget, cpu_target, host_cpu
+from ..arch.nvidia import NVIDIA_GPUS
 from ..diagnostics import CompileError, Diagnostic, Location
 from ..lang import Program, preprocess_file
 from ..runtime import TARGETS, Source
@@ -167,13 +168,15 @@ class _Job:
             raise CompileError(
                 Diagnostic("no-main", message, Location(source.name), hint)
             )
-        host = write_source(program, source.name, source.include_dirs)
+        host = write_source(program, source.name, source.include_dirs, source.target)
         if self.action == "--lib" or "--suppress-main" in self.line:
             tag = hashlib.sha256(ascii(host.text).encode()).hexdigest()[:16]
             host = replace(host, text=f"#define main main_{tag}\n{host.text}")
         return write_standalone(host, program.kernels, cpu)
 
     def _cpu(self, source: Source) -> CpuTarget:
+        if source.target in NVIDIA_GPUS:
+            return host_cpu()
         if source.target != "cpu":
             message = f"this version of cotile cannot compile for {source.target}"
             hint = (
@@ -194,7 +197,10 @@ def _plain_cpp(source: Source) -> HostSource:
     lines = [f"#define {name} {value}" for name, value in source.defines.items()]
     text = "\n".join([*lines, f'#include "{path}"', ""])
     return HostSource(
-        source.name, text, include_dirs=tuple(map(str, source.include_dirs))
+        source.name,
+        text,
+        include_dirs=tuple(map(str, source.include_dirs)),
+        arch=source.target if source.target in NVIDIA_GPUS else "",
     )
 
 

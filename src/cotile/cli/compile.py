@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
-from ..ir import KernelDef, to_text
-from ..runtime import open_backend
+from ..ir import to_text
+from ..lang import Program
+from ..runtime import Source, open_backend
+from ..runtime.build import cpp_of
 from .options import add_kernel_options, choose_kernel, source_of
 from .output import check_destination, report, write_file
 
@@ -26,16 +27,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _emit(kernels: Sequence[KernelDef], args: argparse.Namespace) -> bytes:
+def _emit(program: Program, source: Source, args: argparse.Namespace) -> bytes:
+    kernels = list(program.kernels)
     # Only tile IR holds several kernels, and needs no back end.
     if args.emit != "ir" or args.kernel is not None or not kernels:
         kernels = [kernels[choose_kernel([kernel.name for kernel in kernels], args)]]
     if args.emit == "ir":
         return to_text(kernels).encode(errors="replace")
     backend = open_backend(args.target, cpu=args.cpu)
+    cpp = cpp_of(program, source)
     if args.emit == "binary":
-        return backend.compile(kernels[0]).machine_code()
-    return backend.emit(kernels[0], args.emit).encode(errors="replace")
+        return backend.compile(kernels[0], cpp).machine_code()
+    return backend.emit(kernels[0], args.emit, cpp).encode(errors="replace")
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -48,11 +51,12 @@ def execute(args: argparse.Namespace) -> int:
         args.parser.error(
             "--cpu does not apply to --emit ir, which is the same for all"
         )
-    program = source_of(args.file, args).read()
+    source = source_of(args.file, args)
+    program = source.read()
     report(program.warnings, args)
     if output is None:
-        sys.stdout.buffer.write(_emit(program.kernels, args))
+        sys.stdout.buffer.write(_emit(program, source, args))
     else:
         check_destination(output, program.dependencies)
-        write_file(output, _emit(program.kernels, args))
+        write_file(output, _emit(program, source, args))
     return 0

@@ -9,6 +9,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from ..diagnostics import KernelWarning
@@ -32,6 +33,14 @@ def _assignment(text: str) -> tuple[str, str]:
     if not name or not value:
         raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
     return name, value
+
+
+def _archive(text: str) -> Path:
+    if text.endswith(".npy"):
+        raise argparse.ArgumentTypeError(
+            f"the results are saved by name: call the file {text[:-4] + '.npz'!r}"
+        )
+    return Path(text)
 
 
 def _whole(text: str) -> int:
@@ -68,7 +77,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--seed", type=_whole, help="of the random inputs (default: 0)")
     parser.add_argument(
-        "--output", type=Path, metavar="OUT", help="save the results as a .npz file"
+        "--output", type=_archive, metavar="OUT", help="save the results as a .npz file"
     )
     parser.set_defaults(program_args=[])
     parser.epilog = "Arguments after -- go to the file's main()."
@@ -115,7 +124,8 @@ def _run_kernel(kernel: Kernel, args: argparse.Namespace) -> None:
             outputs["return"] = result
         for name, value in outputs.items():
             print(describe(name, value))
-        print(f"{kernel.name} ran in {describe_time(seconds)} on {args.target}")
+        place = f"emulated {args.target}" if args.emulate else args.target
+        print(f"{kernel.name} ran in {describe_time(seconds)} on {place}")
     if args.output is not None:
         write_file(args.output, pack_results(outputs))
 
@@ -136,7 +146,9 @@ def execute(args: argparse.Namespace) -> int:
     chosen = args.kernel or args.size or args.input or args.output
     kernels = build.bind(backend)
     if build.host and build.has_main and not chosen and args.seed is None:
-        return _run_main(build.host, kernels, args)
+        # The emulator's hosts get the stand-in for CUDA, as the CPU's do.
+        host = replace(build.host, arch="") if args.emulate else build.host
+        return _run_main(host, kernels, args)
     if args.program_args:
         args.parser.error("arguments after -- are for a main(), and none is being run")
     position = choose_kernel([kernel.name for kernel, _ in build.kernels], args)

@@ -17,6 +17,7 @@ from .targets import Backend, Code
 
 if TYPE_CHECKING:
     from ..ir import KernelDef
+    from ..lang import Program
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,13 @@ class Build:
         return [Kernel(*pair, backend, self.host) for pair in self.kernels]
 
 
+def cpp_of(program: Program, source: Source) -> HostSource | None:
+    """The C++ of what `source` was read as, if anything can reach it."""
+    if not program.has_main and not program.host.calls:
+        return None
+    return write_source(program, source.name, source.include_dirs, source.target)
+
+
 def build_source(source: Source, backend: Backend[Code]) -> Build:
     """Compile every kernel of `source`. A cache hit imports no part of the compiler."""
     started = time.time_ns()
@@ -51,10 +59,8 @@ def build_source(source: Source, backend: Backend[Code]) -> Build:
     files += [(path, ABSENT) for path in program.absent]
     # A file that changed while it was read may not be the one that has this digest.
     keep = settled(program.dependencies, started)
-    kernels = tuple((kernel, backend.compile(kernel)) for kernel in program.kernels)
-    host = None
-    if program.has_main or program.host.calls:
-        host = write_source(program, source.name, source.include_dirs)
+    host = cpp_of(program, source)
+    kernels = tuple((k, backend.compile(k, host)) for k in program.kernels)
     build = Build(kernels, program.warnings, program.has_main, tuple(files), host)
     if keep:
         cache.write(key, build)

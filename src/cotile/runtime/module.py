@@ -74,15 +74,15 @@ class Kernel:
     @cached_property
     def low_ir(self) -> str:
         """The functions that the target's passes make of the kernel."""
-        return self._backend.emit(self.definition, "low-ir")
+        return self._backend.emit(self.definition, "low-ir", self._host)
 
     @cached_property
     def llvm(self) -> str:
-        return self._backend.emit(self.definition, "llvm")
+        return self._backend.emit(self.definition, "llvm", self._host)
 
     @cached_property
     def asm(self) -> str:
-        return self._backend.emit(self.definition, "asm")
+        return self._backend.emit(self.definition, "asm", self._host)
 
     @property
     def binary(self) -> bytes:
@@ -97,12 +97,12 @@ class Kernel:
 
     def thunks(self) -> Mapping[str, int]:
         """The addresses behind the kernel's C++ calls, which are built if need be."""
-        ops = self.definition.body.walk()
-        if self._host is None or all(op.name != "call" for op in ops):
+        host, ops = self._host, self.definition.body.walk()
+        if host is None or host.arch or all(op.name != "call" for op in ops):
             return {}
         from .host.library import load_library
 
-        return load_library(self._host).thunks
+        return load_library(host).thunks
 
     def _in_order(
         self, args: Sequence[object], kwargs: Mapping[str, object]

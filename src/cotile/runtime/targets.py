@@ -11,6 +11,7 @@ from ..diagnostics import CompileError, Diagnostic
 
 if TYPE_CHECKING:
     from ..ir import KernelDef
+    from .host import HostSource
 
 Stage = Literal["low-ir", "llvm", "asm"]
 
@@ -43,9 +44,12 @@ class Backend(Protocol, Generic[CodeT]):
     def identity(self) -> str:
         """All that the code depends on, besides the kernel and cotile's own source."""
 
-    def compile(self, kernel: KernelDef) -> CodeT: ...
+    def compile(self, kernel: KernelDef, cpp: HostSource | None = None) -> CodeT:
+        """`cpp` is the file's C++, for a target that links it into the code."""
 
-    def emit(self, kernel: KernelDef, stage: Stage) -> str:
+    def emit(
+        self, kernel: KernelDef, stage: Stage, cpp: HostSource | None = None
+    ) -> str:
         """One of the texts that `compile` passes through."""
 
     def load(

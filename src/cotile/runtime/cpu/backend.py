@@ -9,6 +9,7 @@ from ...arch import CpuTarget, cpu_target, host_cpu
 from ...backends.cpu.abi import ParamUse
 from ...diagnostics import Diagnostic
 from ...ir import KernelDef
+from ..host import HostSource
 from ..targets import Launcher, Stage, Target
 from .launcher import CpuCode, CpuLauncher
 from .library import code_identity
@@ -29,7 +30,7 @@ class CpuBackend:
     def identity(self) -> str:
         return code_identity(self.cpu)
 
-    def compile(self, kernel: KernelDef) -> CpuCode:
+    def compile(self, kernel: KernelDef, cpp: HostSource | None = None) -> CpuCode:
         from ...backends.llvm import print_module
         from ...backends.llvm.codegen import compile_object
 
@@ -44,7 +45,9 @@ class CpuBackend:
             tuple(op for op in ops if op.name == "call"),
         )
 
-    def emit(self, kernel: KernelDef, stage: Stage) -> str:
+    def emit(
+        self, kernel: KernelDef, stage: Stage, cpp: HostSource | None = None
+    ) -> str:
         from ...backends.llvm import print_module
         from ...backends.llvm.codegen import compile_assembly
         from ...ir import to_text

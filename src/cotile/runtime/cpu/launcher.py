@@ -37,6 +37,12 @@ class CpuCode(Code):
     calls: tuple[Op, ...]
 
 
+def missing_function(call: Op) -> Diagnostic:
+    message = f"the C++ function '{call.text('callee')}' is not loaded"
+    hint = "define it in a .co source, or write the function in the kernel"
+    return Diagnostic("missing-function", message, call.loc, hint)
+
+
 def link_kernel(code: CpuCode, thunks: Mapping[str, int] | None = None) -> LoadedObject:
     """Load a kernel against the runtime library, and `thunks` for all else."""
     if code.cpu not in runnable_cpus():
@@ -46,9 +52,7 @@ def link_kernel(code: CpuCode, thunks: Mapping[str, int] | None = None) -> Loade
     symbols = {**runtime_library().symbols, **(thunks or {})}
     for call in code.calls:
         if call.text("symbol") not in symbols:
-            message = f"the C++ function '{call.text('callee')}' is not loaded"
-            hint = "define it in a .co source, or write the function in the kernel"
-            raise LaunchError(Diagnostic("missing-function", message, call.loc, hint))
+            raise LaunchError(missing_function(call))
     return load_object(code.binary, symbols)
 
 

@@ -10,6 +10,7 @@ from ...arch.nvidia import NVIDIA_GPUS, NvidiaTarget
 from ...backends.nvidia.toolchain import find_tool, stamp_of
 from ...ir import KernelDef
 from ..cpu.library import code_identity
+from ..host import HostSource
 from ..targets import Launcher, Stage, Target
 from .code import CudaCode
 from .driver import Driver, cuda_driver
@@ -29,20 +30,22 @@ class CudaBackend:
         tools = [stamp_of(find_tool(name)) for name in ("ptxas", "nvcc")]
         return f"{self.gpu!r} {code_identity(self.cpu)} {tools}"
 
-    def compile(self, kernel: KernelDef) -> CudaCode:
+    def compile(self, kernel: KernelDef, cpp: HostSource | None = None) -> CudaCode:
         from .stages import Stages
 
-        return Stages(kernel, self.gpu, self.cpu).code()
+        return Stages(kernel, self.gpu, self.cpu, cpp).code()
 
-    def emit(self, kernel: KernelDef, stage: Stage) -> str:
+    def emit(
+        self, kernel: KernelDef, stage: Stage, cpp: HostSource | None = None
+    ) -> str:
         from .stages import Stages
 
-        return Stages(kernel, self.gpu, self.cpu).text(stage)
+        return Stages(kernel, self.gpu, self.cpu, cpp).text(stage)
 
     def load(
         self, kernel: KernelDef, code: CudaCode, thunks: Mapping[str, int]
     ) -> Launcher:
-        return CudaLauncher(kernel, code, self._driver(kernel), thunks).launch
+        return CudaLauncher(kernel, code, self._driver(kernel)).launch
 
     def _driver(self, kernel: KernelDef) -> Driver:
         if not self.emulate:

@@ -13,13 +13,22 @@ from ..targets import Code
 
 @dataclass(frozen=True)
 class CudaCode(Code):
-    """`binary` is the cubin. It, `usage` and `warnings` are empty without `ptxas`."""
+    """`binary` is the cubin. It, `usage` and `warnings` are empty without `ptxas`.
+
+    It is `synchronous` unless all its launches are marked `.async`.
+    """
 
     gpu: NvidiaTarget
     ptx: str
     usage: dict[str, Usage]
     warnings: tuple[str, ...]
     host: CpuCode
+    synchronous: bool
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether it uses instructions that later chips lack."""
+        return self.gpu.name.endswith("a")
 
     def machine_code(self) -> bytes:
         if not self.binary:

@@ -34,7 +34,7 @@ class Driver:
 def _build_host(cpu: CpuTarget) -> list[KernelDef]:
     from ...backends.gpu.host.native import build_library
 
-    return build_library()
+    return build_library(cpu)
 
 
 def host_library() -> Library:
@@ -45,7 +45,7 @@ def host_library() -> Library:
 def _build_cuda(cpu: CpuTarget) -> list[KernelDef]:
     from ...backends.nvidia.host.library import build_library
 
-    return build_library()
+    return build_library(cpu)
 
 
 _CONNECTED: dict[str, Driver] = {}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from math import prod
 from typing import Any
@@ -98,16 +98,10 @@ _ALLOCATE_RESULT = ctypes.cast(_CALLBACK, ctypes.c_void_p).value or 0
 class CudaLauncher:
     """A kernel on one driver. Its device code is loaded when a GPU first runs it."""
 
-    def __init__(
-        self,
-        kernel: KernelDef,
-        code: CudaCode,
-        driver: Driver,
-        thunks: Mapping[str, int],
-    ) -> None:
+    def __init__(self, kernel: KernelDef, code: CudaCode, driver: Driver) -> None:
         self._kernel, self._code, self._driver = kernel, code, driver
-        self._loaded = link_kernel(code.host, {**host_library().symbols, **thunks})
-        self._enter = ENTRY_TYPE(self._loaded.address(ENTRY))
+        self.loaded = link_kernel(code.host, host_library().symbols)
+        self._enter = ENTRY_TYPE(self.loaded.address(ENTRY))
         contents = {
             "binary": code.binary,
             "text": code.ptx.encode(errors="replace"),
@@ -119,7 +113,7 @@ class CudaLauncher:
         image = IMAGE.pack(
             **{name: ctypes.addressof(part) for name, part in self._parts.items()},
             chip=code.gpu.capability,
-            exact=code.gpu.name.endswith("a"),
+            exact=code.is_exact,
         )
         self._image = ctypes.create_string_buffer(image)
 
@@ -132,7 +126,7 @@ class CudaLauncher:
                 packed.append(arguments.pack(value, param.type, written))
             except Unusable as reason:
                 raise refuse(param, reason) from None
-        packed.append(self._request(arguments))
+        packed.append(self._request_for(arguments))
         if self._code.host.prints:
             flush_output()
         call = ctypes.create_string_buffer(CALL.size)
@@ -146,16 +140,19 @@ class CudaLauncher:
         tell(reports)
         return result
 
-    def _request(self, arguments: _Arguments) -> bytes:
+    def request(self, **fields: int) -> bytes:
+        """A `REQUEST` for this kernel, which is valid while this object lives."""
+        image = ctypes.addressof(self._image)
+        return REQUEST.pack(driver=self._driver.table, image=image, **fields)
+
+    def _request_for(self, arguments: _Arguments) -> bytes:
         framework = arguments.framework
-        return REQUEST.pack(
-            driver=self._driver.table,
-            image=ctypes.addressof(self._image),
-            stream=framework.stream if framework else 0,
-            waits=framework.waits if framework else True,
-            allocate_result=_ALLOCATE_RESULT
-            if framework and framework.allocates
-            else 0,
+        if framework is None:
+            return self.request(waits=self._code.synchronous)
+        return self.request(
+            stream=framework.stream,
+            waits=framework.waits,
+            allocate_result=_ALLOCATE_RESULT if framework.allocates else 0,
             owner=id(arguments),
         )
 

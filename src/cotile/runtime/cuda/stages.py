@@ -14,22 +14,41 @@ from ...backends.llvm.codegen import compile_object
 from ...backends.nvidia.codegen import finish_devices
 from ...backends.nvidia.pipeline import lower_kernel
 from ...backends.nvidia.toolchain import Assembled, assemble
-from ...diagnostics import Location
-from ...ir import KernelDef, to_text
-from ..cpu.launcher import CpuCode
+from ...diagnostics import CompileError, Location
+from ...ir import KernelDef, Op, to_text
+from ..cpu.launcher import CpuCode, missing_function
+from ..host import HostSource
 from ..targets import Stage
 from .code import CudaCode
 
 
 class Stages:
-    def __init__(self, kernel: KernelDef, gpu: NvidiaTarget, cpu: CpuTarget) -> None:
-        self.kernel, self.gpu, self.cpu = kernel, gpu, cpu
+    def __init__(
+        self,
+        kernel: KernelDef,
+        gpu: NvidiaTarget,
+        cpu: CpuTarget,
+        cpp: HostSource | None = None,
+    ) -> None:
+        self.kernel, self.gpu, self.cpu, self.cpp = kernel, gpu, cpu, cpp
         self.lowered = lower_kernel(kernel, gpu)
         self.device = finish_devices(self.lowered.devices, gpu)
 
     @cached_property
     def ptx(self) -> str:
-        return self.device.ptx()
+        calls = [op for op in self.kernel.body.walk() if op.name == "call"]
+        if not calls:
+            return self.device.ptx()
+        if self.cpp is None:
+            raise CompileError(missing_function(calls[0]))
+        from ...backends.nvidia.linking import link_ptx
+        from ..host.library import device_ptx
+
+        return link_ptx(self.device.ptx(), device_ptx(self.cpp), calls[0].loc)
+
+    @property
+    def launches(self) -> list[Op]:
+        return [op for op in self.lowered.host.body.walk() if op.name == "gpu.launch"]
 
     @cached_property
     def host(self) -> HostModule:
@@ -49,7 +68,8 @@ class Stages:
             host = self._host_code()
             made = assembling.result() or Assembled(b"", {}, ())
         device = self.gpu, self.ptx, made.usage, made.warnings
-        return CudaCode(made.cubin, host.written, *device, host)
+        synchronous = not all(op.attrs["asynchronous"] for op in self.launches)
+        return CudaCode(made.cubin, host.written, *device, host, synchronous)
 
     def _host_code(self) -> CpuCode:
         host, cpu = self.host, self.cpu
@@ -59,16 +79,12 @@ class Stages:
             cpu,
             host.sites,
             any(op.name == "print" for op in self.kernel.body.walk()),
-            tuple(op for op in self.lowered.host.body.walk() if op.name == "call"),
+            calls=(),
         )
 
     def _places(self) -> dict[str, Location]:
         """Where an error of `ptxas` lies: in the author's assembly, or in a launch."""
-        places = {
-            op.text("kernel"): op.loc
-            for op in self.lowered.host.body.walk()
-            if op.name == "gpu.launch"
-        }
+        places = {op.text("kernel"): op.loc for op in self.launches}
         for op in self.kernel.body.walk():
             if op.name == "verbatim":
                 for line in filter(str.strip, op.text("text").split("\n")):

@@ -13,6 +13,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from ...backends.cpu.abi import ARG, CALL, ENTRY, FAILED
+from ...backends.llvm.codegen import LoadedObject
 from ...diagnostics import Diagnostic, Error, KernelWarning, LaunchError
 from ...ir import STREAM, KernelDef, TensorType, Type
 from ...ir.arithmetic import dtype_of
@@ -34,13 +35,19 @@ _libc.malloc.argtypes, _libc.malloc.restype = [ctypes.c_size_t], ctypes.c_void_p
 
 
 class Binding(ctypes.Structure):
-    _fields_ = (("enter", _Enter), ("report", _Procedure), ("release", _Procedure))
+    _fields_ = (
+        *(("enter", _Enter), ("report", _Procedure), ("release", _Procedure)),
+        ("request", ctypes.c_char_p),
+    )
 
 
-def bind_kernel(kernel: Kernel, report: Reporter) -> Binding:
+def bind_kernel(kernel: Kernel, report: Reporter, *, on_gpu: bool) -> Binding:
     """`report` is given the warnings and the failure of each launch."""
+    if on_gpu:
+        return _bind_gpu(kernel, report)
     if isinstance(kernel.code, CpuCode):
-        return _bind_native(kernel, kernel.code, report)
+        loaded = link_kernel(kernel.code, kernel.thunks())
+        return _bind_native(kernel, kernel.code, loaded, report)
     return _bind_python(kernel, report)
 
 
@@ -57,9 +64,24 @@ def _called_from_cpp() -> Iterator[None]:
     sys.stderr.flush()
 
 
-def _bind_native(kernel: Kernel, code: CpuCode, report: Reporter) -> Binding:
+def _bind_gpu(kernel: Kernel, report: Reporter) -> Binding:
+    from ..cuda.code import CudaCode
+    from ..cuda.driver import cuda_driver
+    from ..cuda.launcher import CudaLauncher
+
+    code = kernel.code
+    assert isinstance(code, CudaCode)
+    launcher = CudaLauncher(kernel.definition, code, cuda_driver())
+    binding = _bind_native(kernel, code.host, launcher.loaded, report)
+    binding.request = launcher.request(waits=code.synchronous).ljust(ARG.size, b"\0")
+    binding.launcher = launcher
+    return binding
+
+
+def _bind_native(
+    kernel: Kernel, code: CpuCode, loaded: LoadedObject, report: Reporter
+) -> Binding:
     """C++ enters the machine code directly. Python runs only to report."""
-    loaded = link_kernel(code, kernel.thunks())
 
     def tell(call: int) -> None:
         with _called_from_cpp():

@@ -1,4 +1,4 @@
-"""The system's C++ compiler: `$CXX`, with `$CXXFLAGS` and `$LDFLAGS`."""
+"""The C++ compiler `$CXX`, or nvcc over it, with `$CXXFLAGS` and `$LDFLAGS`."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...backends.nvidia.toolchain import INSTALL_HINT, find_tool
 from ...diagnostics import CompileError, Diagnostic, Location
 from .source import HostSource
 
@@ -25,11 +26,19 @@ _FLAGS = (
     # These make the compiler's and the linker's errors name lines and plain columns.
     *("-g1", "-ftabstop=1"),
 )
+_NVCC_FLAGS = (
+    *("-x", "cu", "-std=c++17", "-O2", "-w", "--expt-relaxed-constexpr"),
+    *("-forward-unknown-to-host-compiler", *(f for f in _FLAGS if f.startswith("-f"))),
+)
 LINK_FLAGS = ("-Wl,--gc-sections",)
 
 
 def compile_flags(source: HostSource) -> list[str]:
     """Our headers come first, ahead of any CUDA or Choreo folder that is named."""
+    if source.arch:
+        folders = (HEADERS[0], *source.beside, *source.include_dirs)
+        arch = f"-arch={source.arch}"
+        return [*_NVCC_FLAGS, arch, *(f"-I{folder}" for folder in folders)]
     quoted = [word for folder in source.beside for word in ("-iquote", folder)]
     searched = [f"-I{folder}" for folder in (*HEADERS, *source.include_dirs)]
     return [*_FLAGS, *quoted, *searched]
@@ -91,16 +100,40 @@ def _no_compiler(problem: str, source: HostSource) -> CompileError:
 
 
 def find_compiler(source: HostSource) -> Compiler:
+    system = _find_system_compiler(source)
+    return _find_nvcc(source, system) if source.arch else system
+
+
+def _stamp(program: str | Path) -> tuple[str, int, int]:
+    real = Path(program).resolve()
+    return str(real), real.stat().st_size, real.stat().st_mtime_ns
+
+
+def nvcc_library_flags(nvcc: Path) -> tuple[str, ...]:
+    """NVIDIA's wheels keep the CUDA runtime where nvcc does not look for it."""
+    return (f"-L{nvcc.resolve().parents[1] / 'lib'}",)
+
+
+def _find_nvcc(source: HostSource, system: Compiler) -> Compiler:
+    nvcc = find_tool("nvcc")
+    if nvcc is None:
+        message = f"this file's C++ needs nvcc to be compiled for {source.arch}"
+        found = Diagnostic("no-toolkit", message, Location(source.name), INSTALL_HINT)
+        raise CompileError(found)
+    command = str(nvcc), "-ccbin", system.command[0]
+    link_flags = *nvcc_library_flags(nvcc), *system.link_flags
+    return Compiler(command, system.flags, link_flags, _stamp(nvcc))
+
+
+def _find_system_compiler(source: HostSource) -> Compiler:
     chosen = words_of("CXX")
     found = next(filter(None, map(shutil.which, chosen[:1] or _USUAL_NAMES)), None)
     if found is None and chosen:
         raise _no_compiler(f"CXX names {chosen[0]!r}, which is no program", source)
     if found is None:
         raise _no_compiler(f"PATH has none of {', '.join(_USUAL_NAMES)}", source)
-    program = Path(found).resolve()
-    stamp = str(program), program.stat().st_size, program.stat().st_mtime_ns
     flags = words_of("CXXFLAGS"), words_of("LDFLAGS")
-    return Compiler((found, *chosen[1:]), *flags, stamp)
+    return Compiler((found, *chosen[1:]), *flags, _stamp(found))
 
 
 @contextmanager

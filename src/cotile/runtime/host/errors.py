@@ -22,6 +22,8 @@ _REMARK = re.compile(
     r"(?:\S*ld\S*: )?(?P<file>[^\s:][^:]*):(?P<line>\d+):(?:(?P<column>\d+):)?"
     r"(?:\(\S+\):)? +(?P<kind>(?:fatal )?error: |Error: |note: |warning: |)(?P<text>.*)"
 )
+_NVCC_PLACE = re.compile(r"^(\S.*)\((\d+)\): (?:catastrophic )?", re.MULTILINE)
+_NVCC_CAUSE = re.compile(r"^ +.*instantiation of .* at line (\d+) of (.*?) *$", re.M)
 _UNKNOWN_NAME = re.compile(
     r"'(?P<gcc>\w+)' (?:was not declared|has not been declared|does not name a type)"
     r"|(?:undeclared identifier|unknown type name) '(?P<clang>\w+)'"
@@ -61,6 +63,8 @@ class _Error:
 
 
 def _remarks(output: str) -> Iterator[_Remark]:
+    output = _NVCC_CAUSE.sub(r"\2:\1: note: instantiated from here", output)
+    output = _NVCC_PLACE.sub(r"\1:\2: ", output)
     for match in filter(None, map(_REMARK.fullmatch, output.splitlines())):
         place = match["file"], int(match["line"]), int(match["column"] or 0)
         yield _Remark(*place, match["kind"].strip(": "), match["text"].strip())
@@ -85,6 +89,7 @@ class _Locator:
 
     def __init__(self, source: HostSource, headers: Sequence[Path]) -> None:
         self._source = source
+        self.has_gpu = bool(source.arch)
         self._foreign = ("/usr/include/", "/usr/lib/", *map(str, headers))
 
     def is_users(self, remark: _Remark) -> bool:
@@ -127,7 +132,7 @@ def _gpu_feature(remark: _Remark, location: Location) -> str | None:
 def _describe(error: _Error, locator: _Locator) -> Diagnostic:
     first, *rest = list(filter(locator.is_users, error.remarks)) or [error.remark]
     location = locator.locate(first)
-    if feature := _gpu_feature(error.remark, location):
+    if not locator.has_gpu and (feature := _gpu_feature(error.remark, location)):
         message = f"{feature} cannot run without a GPU"
         return Diagnostic("device-only", message, location, _GPU_HINT)
     notes = [Note(remark.text, locator.locate(remark)) for remark in rest]

@@ -6,8 +6,9 @@ import ctypes
 import os
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from ...diagnostics import Diagnostic, LaunchError, Location
@@ -17,7 +18,11 @@ from .compiler import HEADERS, Compiler, find_compiler, workspace
 from .source import HostSource
 
 _PROLOGUE = "#include <cotile/loaded.h>\n"
-_SEARCH_PATHS = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
+_DEVICE_PROLOGUE = "#include <cotile/device.h>\n"
+_SETTINGS = (
+    *("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"),
+    *("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"),
+)
 
 
 @dataclass(frozen=True)
@@ -52,26 +57,36 @@ def _included(rule: str) -> list[Path]:
     return [path for path in paths if set(HEADERS).isdisjoint(path.parents)]
 
 
+def _make(
+    source: HostSource, compiler: Compiler, cpp: Path, words: list[str], *, link: bool
+) -> _Binary:
+    product, rule = cpp.with_suffix(".out"), cpp.with_suffix(".d")
+    files = ["-MMD", "-MF", str(rule), str(cpp), "-o", str(product)]
+    compiler.run(source, [*words, *files], link=link)
+    headers = _included(os.fsdecode(rule.read_bytes()))
+    return _Binary(product.read_bytes(), tuple((h, digest_file(h)) for h in headers))
+
+
+def _compile_device(source: HostSource, compiler: Compiler) -> _Binary:
+    with workspace(_DEVICE_PROLOGUE + source.text) as cpp:
+        return _make(source, compiler, cpp, ["-ptx", "-rdc=true"], link=False)
+
+
 def _compile(source: HostSource, compiler: Compiler) -> _Binary:
     with workspace(_PROLOGUE + source.text) as cpp:
-        library, rule, exports = (cpp.with_suffix(end) for end in (".so", ".d", ".map"))
+        exports = cpp.with_suffix(".map")
         # All else stays private, so that two files' names can never meet.
         names = "; ".join(["main", "cotile_kernels", "cotile_flush", *source.thunks])
         exports.write_text(f"{{ global: {names}; local: *; }};\n")
         words = ["-shared", "-Wl,-z,defs", "-Xlinker", f"--version-script={exports}"]
-        words += ["-MMD", "-MF", str(rule), str(cpp), "-o", str(library)]
-        compiler.run(source, words, link=True)
-        headers = _included(os.fsdecode(rule.read_bytes()))
-        return _Binary(
-            library.read_bytes(), tuple((h, digest_file(h)) for h in headers)
-        )
+        return _make(source, compiler, cpp, words, link=True)
 
 
-def _build(source: HostSource, compiler: Compiler, key: str) -> _Binary:
+def _build(key: str, make: Callable[[], _Binary]) -> _Binary:
     binary = cache.read(key, _Binary)
     if binary is None or not binary.is_current():
         started = time.time_ns()
-        binary = _compile(source, compiler)
+        binary = make()
         if settled([path for path, _ in binary.headers], started):
             cache.write(key, binary)
     return binary
@@ -97,11 +112,23 @@ def _open(binary: _Binary, source: HostSource) -> HostLibrary:
     return HostLibrary(binary, handle, thunks)
 
 
+def _key(kind: str, source: HostSource, compiler: Compiler) -> str:
+    settings = [os.environ.get(name, "") for name in _SETTINGS]
+    return cache.make_key(kind, repr((source, compiler, settings)))
+
+
+def device_ptx(source: HostSource) -> str:
+    """The file's device code, thunks included, for the GPU `source.arch`."""
+    compiler = find_compiler(source)
+    make = partial(_compile_device, source, compiler)
+    binary = _build(_key("device", source, compiler), make)
+    return binary.content.decode(errors="replace")
+
+
 def load_library(source: HostSource) -> HostLibrary:
     """Raises `CompileError` for faulty C++, or where there is no compiler."""
     compiler = find_compiler(source)
-    searched = [os.environ.get(name, "") for name in _SEARCH_PATHS]
-    key = cache.make_key("host", repr((source, compiler, searched)))
+    key = _key("host", source, compiler)
     if key not in _LOADED or not _LOADED[key].binary.is_current():
-        _LOADED[key] = _open(_build(source, compiler, key), source)
+        _LOADED[key] = _open(_build(key, partial(_compile, source, compiler)), source)
     return _LOADED[key]

@@ -23,8 +23,8 @@ def prepare_main(
     `kernels` are in the source's order. The C++ owns the process while it runs: a
     failed launch or check, or `exit`, ends it.
     """
+    bindings = [bind_kernel(k, report, on_gpu=bool(source.arch)) for k in kernels]
     library = load_library(source).handle
-    bindings = [bind_kernel(kernel, report) for kernel in kernels]
     slot = ctypes.c_void_p.in_dll(library, "cotile_kernels")
 
     def main(argv: Sequence[str]) -> int:

@@ -7,14 +7,15 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from .compiler import LINK_FLAGS, compile_flags
+from ...backends.nvidia.toolchain import find_tool
+from .compiler import LINK_FLAGS, compile_flags, nvcc_library_flags
 from .source import HostSource
 
 # It is one function and one call, so that bash has read it all before the program runs
 # and may read the same standard input.
 _SCRIPT = """\
 #!/usr/bin/env bash
-# Written by `cotile choreo -gs`. CXX, CXXFLAGS and LDFLAGS are honoured.
+# Written by `cotile choreo -gs`. {variable}, CXXFLAGS and LDFLAGS are honoured.
 set -euo pipefail
 
 write_source() {{
@@ -34,9 +35,9 @@ END
 }}
 
 build() {{
-  local compiler=${{CXX:-c++}}
+  local compiler=${{{variable}:-{compiler}}}
   if ! command -v "${{compiler%% *}}" >/dev/null; then
-    echo "error: there is no C++ compiler '$compiler': install g++, or set CXX" >&2
+    echo "error: no C++ compiler '$compiler': install {package}, or set {variable}" >&2
     exit 1
   fi
   write_source >"$folder/host.cpp"
@@ -71,10 +72,20 @@ main "$@"; exit
 def write_script(source: HostSource, flags: Sequence[str]) -> str:
     """`source` is standalone, and `flags` go to the compiler."""
     digest = hashlib.sha256(source.text.encode(errors="surrogateescape")).hexdigest()
+    tools, linking = (
+        {"variable": "CXX", "compiler": "c++", "package": "g++"},
+        [*LINK_FLAGS],
+    )
+    if source.arch:
+        nvcc = find_tool("nvcc")
+        compiler = shlex.quote(str(nvcc or "nvcc"))
+        tools = {"variable": "NVCC", "compiler": compiler, "package": "CUDA"}
+        linking += nvcc_library_flags(nvcc) if nvcc else ()
     return _SCRIPT.format(
+        **tools,
         end=f"END_{digest[:16]}",
         text=source.text,
         flags=shlex.join([*compile_flags(source), *flags]),
-        link_flags=shlex.join(LINK_FLAGS),
+        link_flags=shlex.join(linking),
         name=shlex.quote(Path(source.name).stem),
     )

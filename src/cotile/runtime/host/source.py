@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ...arch.nvidia import NVIDIA_GPUS
 from ...backends.cpu.abi import dtype_number
 from ...diagnostics import Location
 from ...ir import KernelDef, ScalarType, TensorType, Type
@@ -22,6 +23,7 @@ class HostSource:
 
     `anchors` are the places of the kernels and calls that generated lines stand for.
     `beside` holds the folders of the `.co` files, which quoted includes search first.
+    With an `arch`, nvcc compiles it for that GPU, against the real CUDA.
     """
 
     name: str
@@ -30,18 +32,24 @@ class HostSource:
     anchors: tuple[Location, ...] = ()
     beside: tuple[str, ...] = ()
     include_dirs: tuple[str, ...] = ()
+    arch: str = ""
 
 
 def write_source(
-    program: Program, name: str, include_dirs: Iterable[str | Path] = ()
+    program: Program,
+    name: str,
+    include_dirs: Iterable[str | Path] = (),
+    target: str | None = None,
 ) -> HostSource:
     """C++ that needs a prologue to define `COTILE_THUNK` and `cotile_kernel`.
 
-    `cotile_kernel(n)` stands for `program.kernels[n]`.
+    `cotile_kernel(n)` stands for `program.kernels[n]`. On an NVIDIA `target` the
+    thunks are device functions.
     """
     from ...lang import CppText
 
-    host = program.host
+    host, arch = program.host, target if target in NVIDIA_GPUS else ""
+    write_thunk = _write_device_thunk if arch else _write_thunk
     lines = ["using namespace choreo;"]
     lines += [f"#define {macro} {value}" for macro, value in host.defines.items()]
     if "NDEBUG" in host.defines:
@@ -54,15 +62,16 @@ def write_source(
             continue
         position = program.kernels.index(piece.kernel)
         lines.append(_at(piece.kernel.loc, _write_stub(piece.kernel, position)))
-        lines += [_at(call.location, _write_thunk(call)) for call in piece.calls]
+        lines += [write_thunk(call) for call in piece.calls]
         anchors += [piece.kernel.loc, *(call.location for call in piece.calls)]
     return HostSource(
         name,
         "\n".join(lines) + "\n",
-        tuple(call.symbol for call in host.calls),
+        () if arch else tuple(call.symbol for call in host.calls),
         tuple(anchors),
         tuple(dict.fromkeys(str(Path(file).absolute().parent) for file in files)),
         tuple(str(Path(folder).absolute()) for folder in include_dirs),
+        arch or "",
     )
 
 
@@ -108,12 +117,40 @@ def _write_thunk(call: CallSite) -> str:
         body = f"::cotile::set_call_result<{result}>(cotile_frame, {body})"
     head = f"COTILE_THUNK const char* {call.symbol}(::cotile::Frame* cotile_frame)"
     run = f"::cotile::run_call(cotile_frame, [&] {{ {body}; }})"
-    return f'{head} __asm__("{call.symbol}"); {head} {{ return {run}; }}'
+    text = f'{head} __asm__("{call.symbol}"); {head} {{ return {run}; }}'
+    return _at(call.location, text)
 
 
 def _unpack_argument(position: int, argument: CallArgument) -> str:
-    value = "nullptr"
-    if argument.elem is not None:
-        type = spell_scalar(argument.elem) + "*" * argument.pointer
-        value = f"::cotile::call_argument<{type}>(cotile_frame, {position})"
+    fetch = (
+        f"::cotile::call_argument<{_spell_type(argument)}>(cotile_frame, {position})"
+    )
+    return _spell_argument(argument, fetch)
+
+
+def _spell_type(argument: CallArgument) -> str:
+    if argument.elem is None:
+        return "void*"
+    return spell_scalar(argument.elem) + "*" * argument.pointer
+
+
+def _spell_argument(argument: CallArgument, value: str) -> str:
+    value = "nullptr" if argument.elem is None else value
     return f"({argument.cast}){value}" if argument.cast else value
+
+
+def _write_device_thunk(call: CallSite) -> str:
+    """A C function of scalars and pointers, in which a narrow float is its bits."""
+    params, args = [], []
+    for position, argument in enumerate(call.arguments):
+        type, name = _spell_type(argument), f"cotile_{position}"
+        params.append(f"::cotile::Passed<{type}> {name}")
+        args.append(_spell_argument(argument, f"::cotile::pun<{type}>({name})"))
+    result, body = "void", f"{call.callee}({', '.join(args)})"
+    if call.result is not None:
+        type = spell_scalar(call.result)
+        result = f"::cotile::Passed<{type}>"
+        body = f"return ::cotile::pun<{result}>({type}({body}))"
+    text = f'extern "C" __device__ {result} {call.symbol}({", ".join(params)})'
+    thunk = _at(call.location, f"{text} {{ {body}; }}")
+    return f"#ifdef COTILE_DEVICE_THUNKS\n{thunk}\n#endif"

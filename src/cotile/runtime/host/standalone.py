@@ -1,4 +1,4 @@
-"""One C++ file that holds a host, its CPU kernels and the runtime library.
+"""One C++ file that holds a host, its kernels and the runtime library.
 
 What is built from it needs neither Python nor cotile. Kernels and the library stand in
 it as assembly. The library's functions are weak, so a program that is linked from many
@@ -7,24 +7,33 @@ such files has one thread pool.
 
 from __future__ import annotations
 
+import importlib
 import re
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from ...arch import CpuTarget
+from ...arch.nvidia import NVIDIA_GPUS
 from ...backends.cpu.abi import ENTRY, MAX_THREADS, REPORT, Refusal
 from ...diagnostics import Diagnostic
 from ...ir import KernelDef, TensorType
 from .. import cache
 from ..cpu.backend import CpuBackend
 from ..cpu.launcher import CpuCode
+from ..cpu.library import code_identity
 from ..cpu.reports import describe_report
 from .compiler import compile_flags
 from .source import HostSource
 from .spelling import quote
 
 _MESSAGE = "\0"
+_ARGUMENT_REFUSALS = (
+    Refusal.ARGUMENT_SHAPE,
+    Refusal.ARGUMENT_OVERLAP,
+    Refusal.ARGUMENT_DEVICE,
+)
 _DEFINED = re.compile(r"^([\w.$]+):|^\s*\.l?comm\s+([\w.$]+)", re.MULTILINE)
 _GLOBAL = re.compile(r"^([ \t]*)\.globl(\s+)([\w.$]+)", re.MULTILINE)
 # A line is a label, or else a mnemonic or directive and then its operands.
@@ -32,27 +41,41 @@ _LINE = re.compile(r"^([ \t]+\S+|)(.*)", re.MULTILINE)
 _SYMBOL = re.compile(r'"(?:\\.|[^"])*"|(?<![%@])\.?\b[A-Za-z_][\w.$]*')
 
 
+# By name, the module whose `build_library` makes each part of the runtime library.
+_CPU_LIBRARIES = {"library": "cpu.native.library"}
+_GPU_LIBRARIES = {"gpu": "gpu.host.native", "cuda": "nvidia.host.library"}
+
+
+class _Compiled(NamedTuple):
+    """A kernel's code for the CPU, and an expression for its `request`."""
+
+    assembly: str
+    code: CpuCode
+    request: str = "nullptr"
+
+
 def write_standalone(
     source: HostSource, kernels: Sequence[KernelDef], cpu: CpuTarget
 ) -> HostSource:
     """`kernels` are those that `source` was written for."""
-    backend = CpuBackend(cpu)
+    libraries = {**_CPU_LIBRARIES, **(_GPU_LIBRARIES if source.arch else {})}
     parts = [
         f"// Compile with {quote(shlex.join(compile_flags(source)))}",
-        "#include <cotile/standalone.h>",
-        _embed(_library_assembly(backend)),
+        f"#include <cotile/{'standalone_gpu' if source.arch else 'standalone'}.h>",
+        *(_embed(_library_assembly(*library, cpu)) for library in libraries.items()),
     ]
     rows = []
     for position, kernel in enumerate(kernels):
         prefix = f"cotile_kernel{position}_"
-        assembly = _GLOBAL.sub("", backend.emit(kernel, "asm"))
+        assembly, code, request = _compile(kernel, source, cpu)
         parts += [
             f"// {kernel.name}",
-            _embed(_prefix_local_names(assembly, prefix)),
+            _embed(_prefix_local_names(_GLOBAL.sub("", assembly), prefix)),
             f'extern "C" int32_t {prefix}{ENTRY}(cotile::Call*, const cotile::Arg*);',
-            _write_reporter(f"{prefix}report", kernel, backend.compile(kernel)),
+            _write_reporter(f"{prefix}report", kernel, code),
         ]
-        rows.append(f"      {{{prefix}{ENTRY}, {prefix}report, cotile_free}},")
+        row = f"{prefix}{ENTRY}, {prefix}report, cotile_free, {request}"
+        rows.append(f"      {{{row}}},")
     if rows:
         parts += [
             "static const cotile::Kernel& cotile_kernel(int position) {",
@@ -63,18 +86,42 @@ def write_standalone(
     return replace(source, text="\n".join([*parts, source.text]))
 
 
-def _library_assembly(backend: CpuBackend) -> str:
-    def make() -> str:
-        from ...backends.cpu.native.library import build_library
-        from ...backends.llvm import print_module
-        from ...backends.llvm.codegen import compile_assembly
+def _compile(kernel: KernelDef, source: HostSource, cpu: CpuTarget) -> _Compiled:
+    if not source.arch:
+        backend = CpuBackend(cpu)
+        return _Compiled(backend.emit(kernel, "asm"), backend.compile(kernel))
+    from ..cuda.stages import Stages
 
-        cpu = backend.cpu
-        assembly = compile_assembly(print_module(build_library(cpu), cpu.triple), cpu)
-        private = _prefix_local_names(assembly, "cotile_library_")
+    stages = Stages(kernel, NVIDIA_GPUS[source.arch], cpu, source)
+    code = stages.code()
+    fields = (
+        quote(code.binary.decode("ascii", "surrogateescape")),
+        str(len(code.binary)),
+        "\n".join(map(quote, code.ptx.splitlines(keepends=True))),
+        quote(code.gpu.name),
+        *(str(int(n)) for n in (code.gpu.capability, code.is_exact, code.synchronous)),
+    )
+    request = f"cotile::new_request({', '.join(fields)})"
+    return _Compiled(_assemble(stages.host.functions, cpu), code.host, request)
+
+
+def _assemble(functions: Sequence[KernelDef], cpu: CpuTarget) -> str:
+    from ...backends.llvm import print_module
+    from ...backends.llvm.codegen import compile_assembly
+
+    return compile_assembly(print_module(functions, cpu.triple), cpu)
+
+
+def _library_assembly(name: str, module: str, cpu: CpuTarget) -> str:
+    def make() -> str:
+        build = importlib.import_module(
+            f"...backends.{module}", __package__
+        ).build_library
+        private = _prefix_local_names(_assemble(build(cpu), cpu), f"cotile_in_{name}_")
         return _GLOBAL.sub(r"\1.weak\2\3", private)
 
-    return cache.remember(cache.make_key("library text", backend.identity), str, make)
+    key = cache.make_key("library text", name, code_identity(cpu))
+    return cache.remember(key, str, make)
 
 
 def _prefix_local_names(assembly: str, prefix: str) -> str:
@@ -94,7 +141,8 @@ def _prefix_local_names(assembly: str, prefix: str) -> str:
 def _embed(assembly: str) -> str:
     lines = [line for line in assembly.splitlines() if line.strip()]
     kept = "\n".join(line for line in lines if line.split()[0] != ".file")
-    return f'asm(R"cotile(\n\t.pushsection .text\n{kept}\n\t.popsection\n)cotile");'
+    block = f'asm(R"cotile(\n\t.pushsection .text\n{kept}\n\t.popsection\n)cotile");'
+    return f"#ifndef __CUDA_ARCH__\n{block}\n#endif"
 
 
 def _possible_reports(
@@ -106,7 +154,7 @@ def _possible_reports(
         (refusal, position)
         for position, param in enumerate(kernel.params)
         if isinstance(param.type, TensorType)
-        for refusal in (Refusal.ARGUMENT_SHAPE, Refusal.ARGUMENT_OVERLAP)
+        for refusal in _ARGUMENT_REFUSALS
     ]
     for site, argument in keys:
         report = REPORT.pack(site=site, argument=argument)

@@ -11,6 +11,7 @@ import numpy as np
 from ...diagnostics import CompileError, Diagnostic, KernelWarning
 from ...ir import KernelDef, PtrType, TensorType
 from ...sim import Caller, Simulator
+from ..host import HostSource
 from ..targets import Code, Launcher, Stage, Target
 from ..tensors import bind_arguments, export_result
 
@@ -52,10 +53,12 @@ class SimBackend:
 
     identity = "sim"
 
-    def compile(self, kernel: KernelDef) -> Code:
+    def compile(self, kernel: KernelDef, cpp: HostSource | None = None) -> Code:
         return Code(b"", Simulator(kernel).written)
 
-    def emit(self, kernel: KernelDef, stage: Stage) -> str:
+    def emit(
+        self, kernel: KernelDef, stage: Stage, cpp: HostSource | None = None
+    ) -> str:
         message = f"the target sim interprets the IR, and has no stage '{stage}'"
         hint = "ask for the stage 'ir', or choose a target that makes code"
         raise CompileError(Diagnostic("bad-option", message, hint=hint))

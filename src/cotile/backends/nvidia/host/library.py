@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 
+from ....arch import CpuTarget
 from ....arch.nvidia import NVIDIA_GPUS
 from ....ir import I32, PTR, IRBuilder, KernelDef, Value
 from ...cpu.native import libc
@@ -77,5 +78,5 @@ def cotile_cuda_connect(b: IRBuilder, link: Value, path: Value) -> None:
     b.ret(reason)
 
 
-def build_library() -> list[KernelDef]:
+def build_library(cpu: CpuTarget) -> list[KernelDef]:
     return build_natives(calls, devices, kernels, sys.modules[__name__])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from .....arch import CpuTarget
 from .....ir import KernelDef
 from ....cpu.native.function import build_natives
 from . import buffers, launch, layouts, readback, run, session, transfers
@@ -9,5 +10,5 @@ from . import buffers, launch, layouts, readback, run, session, transfers
 __all__ = ["build_library"]
 
 
-def build_library() -> list[KernelDef]:
+def build_library(cpu: CpuTarget) -> list[KernelDef]:
     return build_natives(session, layouts, transfers, buffers, readback, launch, run)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <type_traits>
 
 #include <cuda_runtime.h>
 
@@ -11,14 +12,23 @@ namespace choreo {
 
 // `Message` is a C or a C++ string. A check that holds never copies it.
 template <class Message>
-void choreo_assert(bool holds, const Message& message,
-                   const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+__host__ __device__ void choreo_assert(bool holds, const Message& message,
+                                       const char* file = __builtin_FILE(),
+                                       int line = __builtin_LINE()) {
+#ifdef __CUDA_ARCH__
+  if (holds) return;
+  if constexpr (std::is_convertible_v<Message, const char*>)
+    printf("%s:%d: error: assertion failed: %s\n", file, line, &message[0]);
+  __trap();
+#else
   if (!holds) cotile::fail(std::string("assertion failed: ") + message, file, line);
+#endif
 }
 
 template <class Message>
-void croq_assert(bool holds, const Message& message,
-                 const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+__host__ __device__ void croq_assert(bool holds, const Message& message,
+                                     const char* file = __builtin_FILE(),
+                                     int line = __builtin_LINE()) {
   choreo_assert(holds, message, file, line);
 }
 

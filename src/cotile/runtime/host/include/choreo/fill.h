@@ -7,7 +7,7 @@
 #include <limits>
 
 #include "../cotile/failure.h"
-#include "../cotile/numbers.h"
+#include "types.h"
 
 namespace cotile {
 
@@ -34,6 +34,13 @@ struct Range<Float<Format>> {
   static long double least() { return -greatest(); }
   static long double greatest() { return Float<Format>::largest(); }
 };
+
+#ifdef __CUDACC__
+template <> struct Range<__half> : Range<Half> {};
+template <> struct Range<__nv_bfloat16> : Range<BrainFloat> {};
+template <> struct Range<__nv_fp8_e4m3> : Range<E4m3> {};
+template <> struct Range<__nv_fp8_e5m2> : Range<E5m2> {};
+#endif
 
 template <int Bits, bool Signed>
 struct Range<Integer<Bits, Signed>> {

@@ -3,6 +3,10 @@
 
 #include <cstdint>
 
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+#include <cuda_fp8.h>
+
 #include "../cotile/numbers.h"
 
 namespace choreo {
@@ -27,10 +31,11 @@ using bin1 = u1;
 using f64 = double;
 using f32 = float;
 using tf32 = cotile::Tf32;
-using f16 = cotile::Half;
-using bf16 = cotile::BrainFloat;
-using f8_e4m3 = cotile::E4m3;
-using f8_e5m2 = cotile::E5m2;
+// These four are CUDA's under nvcc, and else the stand-in's.
+using f16 = ::__half;
+using bf16 = ::__nv_bfloat16;
+using f8_e4m3 = ::__nv_fp8_e4m3;
+using f8_e5m2 = ::__nv_fp8_e5m2;
 using f8_e4m3fnuz = cotile::E4m3Fnuz;
 using f8_e5m2fnuz = cotile::E5m2Fnuz;
 using f8_ue8m0 = cotile::E8m0;
@@ -44,19 +49,19 @@ using bfp16 = bf16;
 using f8 = f8_e4m3;
 
 template <class T>
-float to_f32(T value) {
+__host__ __device__ float to_f32(T value) {
   return static_cast<float>(value);
 }
 
 template <class T>
-T from_f32(float value) {
+__host__ __device__ T from_f32(float value) {
   return static_cast<T>(value);
 }
 
-inline f32 f16_to_f32(f16 value) { return value; }
-inline f16 f32_to_f16(f32 value) { return value; }
-inline f32 bf16_to_f32(bf16 value) { return value; }
-inline bf16 f32_to_bf16(f32 value) { return value; }
+__host__ __device__ inline f32 f16_to_f32(f16 value) { return value; }
+__host__ __device__ inline f16 f32_to_f16(f32 value) { return value; }
+__host__ __device__ inline f32 bf16_to_f32(bf16 value) { return value; }
+__host__ __device__ inline bf16 f32_to_bf16(f32 value) { return value; }
 
 namespace utils {
 using choreo::from_f32;

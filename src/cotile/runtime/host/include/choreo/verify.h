@@ -8,6 +8,7 @@
 #include <cmath>
 #include <numeric>
 #include <sstream>
+#include <type_traits>
 
 #include "../cotile/failure.h"
 
@@ -24,13 +25,20 @@ struct SampledVerifierConfig {
 
 namespace cotile {
 
+// CUDA's narrow floats have no one conversion to a double.
+template <class T>
+double exactly(T value) {
+  if constexpr (std::is_class_v<T>) return float(value);
+  else return value;
+}
+
 template <bool RowRow, class A, class B, class C>
 void verify_element(const A& a, const B& b, const C& c, size_t row, size_t col,
                     const choreo::SampledVerifierConfig& config) {
   double sum = 0;
   for (size_t k = 0; k < a.shape()[1]; ++k)
-    sum += double(a[row][k]) * double(RowRow ? b[col][k] : b[k][col]);
-  const double found = c[row][col];
+    sum += exactly(a[row][k]) * exactly(RowRow ? b[col][k] : b[k][col]);
+  const double found = exactly(c[row][col]);
   const double allowed = config.base_tol + config.rel_tol * std::abs(sum);
   const bool close = std::abs(found - sum) <= allowed;
   if (close && !config.verbose) return;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <cstring>
 #include <initializer_list>
+#include <vector>
 
 #include "../choreo/spans.h"
 #include "failure.h"
@@ -39,6 +40,7 @@ struct Kernel {
   int32_t (*enter)(Call*, const Arg*);
   void (*report)(Call*);   // Prints the warnings and the failure of a finished call.
   void (*release)(void*);  // Frees a returned buffer.
+  const void* request;     // On a GPU, an `Arg` that follows those of the parameters.
 };
 
 template <class T>
@@ -65,7 +67,12 @@ inline Call run_kernel(const Kernel& kernel, std::initializer_list<Arg> args) {
   if (running_call) fail("a function that a kernel calls cannot launch another kernel");
   Call call;
   flush_output();
-  int32_t status = kernel.enter(&call, args.begin());
+  std::vector<Arg> extended;
+  if (kernel.request) {
+    extended = args;
+    std::memcpy(&extended.emplace_back(), kernel.request, sizeof(Arg));
+  }
+  int32_t status = kernel.enter(&call, kernel.request ? extended.data() : args.begin());
   if (status) kernel.report(&call);
   if (status & launch_failed) exit_failed();
   return call;
