@@ -106,7 +106,7 @@ def test_a_failure_as_json(run, tmp_path):
         ("--input=a=a.npy --size=M=9", "makes M = 2"),
         ("--input=a=a.npy --input=b=a.npy", "makes K = 3"),
         ("--size=M=999999999999 --size=K=999999999999", "there is no memory for 'a'"),
-        ("--input=a=a.npy --output=a.npy", "it is an input"),
+        ("--input=a=a.npy --output=link.npz", "it is an input"),
         ("--output=missing/r.npz", "there is no folder"),
         ("--output=.", "it is a folder"),
         ("--emulate", "does not apply"),
@@ -115,6 +115,7 @@ def test_a_failure_as_json(run, tmp_path):
 )
 def test_bad_input(run, tmp_path, words, complaint):
     np.save("a.npy", random(2, 3))
+    (tmp_path / "link.npz").symlink_to("a.npy")
     np.save("vector.npy", random(3))
     np.save("doubles.npy", random(2, 3, dtype=np.float64))
     np.save("objects.npy", np.array([None]))
@@ -126,7 +127,16 @@ def test_bad_input(run, tmp_path, words, complaint):
 
 
 @pytest.mark.parametrize(
-    "words", ["--size=M", "--size=M=-1", "--input=a", "-D=1", "-t gpu", "-- extra"]
+    "words",
+    [
+        "--size=M",
+        "--size=M=-1",
+        "--input=a",
+        "-D=1",
+        "-t gpu",
+        "-- extra",
+        "--output=r.npy",
+    ],
 )
 def test_bad_usage(run, words):
     outcome = run(MATMUL, *words.split())
