@@ -10,7 +10,6 @@ from pathlib import Path
 
 import cotile
 from cotile.arch.nvidia import NVIDIA_GPUS
-from cotile.backends.nvidia.toolchain import assemble
 
 FEATURES = {"wgmma": "wgmma.mma", "mma.sync": r"mma(\.sp)?\.sync", "TMA": "bulk.tensor"}
 
@@ -18,17 +17,15 @@ FEATURES = {"wgmma": "wgmma.mma", "mma.sync": r"mma(\.sp)?\.sync", "TMA": "bulk.
 def describe(path: Path, target: str) -> list[str]:
     """What is true of a file's kernels. The first word says if there is a cubin."""
     try:
-        texts = [kernel.asm for kernel in cotile.load(path, target)]
+        kernels = [kernel for kernel in cotile.load(path, target) if kernel.binary]
     except cotile.Error as error:
         first = error.diagnostics[0]
         return ["refused", f"{first.code}: {first.message[:100]!r}"]
-    found = [name for name, form in FEATURES.items() if re.search(form, "".join(texts))]
-    for text in texts:
-        assembled = assemble(text, NVIDIA_GPUS[target])
-        if assembled is None:
-            raise SystemExit("there is no ptxas: install cotile[cuda]")
-        found += ["spills" for usage in assembled.usage.values() if usage.spill_stores]
-        found += [warning[:100] for warning in assembled.warnings]
+    found = []
+    for code in (kernel.code for kernel in kernels):
+        found += [name for name, form in FEATURES.items() if re.search(form, code.ptx)]
+        found += ["spills" for usage in code.usage.values() if usage.spill_stores]
+        found += [warning[:100] for warning in code.warnings]
     return ["cubin", *dict.fromkeys(found)]
 
 

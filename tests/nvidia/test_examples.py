@@ -10,8 +10,8 @@ from support.emulation import assert_agree, integers, unwritten
 from support.paths import EXAMPLES
 
 import cotile
-from cotile.arch.nvidia import NVIDIA_GPUS
-from cotile.backends.nvidia.toolchain import assemble, disassemble
+from cotile.backends.nvidia.toolchain import disassemble
+from cotile.runtime.cuda.emulator import record_statistics
 
 HOPPER = ("gpu/gemm_hopper", "gpu/gemm_fp8", "gpu/gemm_sparse", "gpu/attention")
 BUILDS = [
@@ -29,7 +29,11 @@ def load(name, target):
 
 
 def agree(name, target, *arguments, tolerance=0):
-    assert_agree(load(name, target), load(name, "sim"), arguments, tolerance)
+    """The GPU examples also have no bank conflict, in their loops or outside."""
+    with record_statistics() as launches:
+        assert_agree(load(name, target), load(name, "sim"), arguments, tolerance)
+    conflicts = [line for s in launches for line in s.lines if line.bank_conflicts]
+    assert not (conflicts and name.startswith("gpu/")), conflicts
 
 
 def depths(tile, stages):
@@ -121,9 +125,9 @@ def test_the_cpu_examples(target):
 
 @pytest.mark.parametrize(("name", "target"), BUILDS)
 def test_machine_code(name, target):
-    assembled = assemble(load(name, target).asm, NVIDIA_GPUS[target])
-    (usage,) = assembled.usage.values()
-    assert (usage.spill_stores, usage.stack, assembled.warnings) == (0, 0, ())
-    instructions = set(re.findall(r"\b[A-Z]{4,}", disassemble(assembled.cubin)))
+    code = load(name, target).code
+    (usage,) = code.usage.values()
+    assert (usage.spill_stores, usage.stack, code.warnings) == (0, 0, ())
+    instructions = set(re.findall(r"\b[A-Z]{4,}", disassemble(code.binary)))
     product = "QGMMA" if "fp8" in name else "HGMMA" if target == "sm_90a" else "HMMA"
     assert {product, "LDGSTS" if "ampere" in name else "UTMALDG"} <= instructions
