@@ -114,7 +114,7 @@ def test_a_ring_of_one_slot():
     [
         (wait(8, "%r3"), "", "ring-overrun"),
         (wait(8, "%r3"), wait(8, "%r1"), "deadlock"),
-        (wait(0, "%r1"), wait(0, 0), "in-flight"),
+        (wait(0, "%r1"), wait(0, 0), "ring-overrun"),
         (wait(0, "%r1"), wait(0, "%r0"), "barrier-misuse"),
         ("[%s+8], 32", "[%s+8], 33", "deadlock"),
         ("[%s+8], 32", "[%s+8], 31", "barrier-misuse"),
@@ -189,7 +189,8 @@ def test_a_block_must_outlive_its_visitors():
         @%first mbarrier.init.shared.b64 [%s], 1;
         @%first st.shared.u32 [%s+8], %b;
         {CLUSTER_SYNC}
-        xor.b32 %r0, %b, 1; mapa.shared::cluster.u32 %r0, %s, %r0;
+        mov.u32 %r0, %cluster_ctarank; xor.b32 %r0, %r0, 1;
+        mapa.shared::cluster.u32 %r0, %s, %r0;
         ld.shared::cluster.u32 %r1, [%r0+8];
         mad.wide.u32 %d0, %b, 4, %data; @%first st.global.u32 [%d0], %r1;
         bar.sync 0;

@@ -33,7 +33,8 @@ def test_threads_that_leave_a_loop_early_wait_for_the_rest():
 
 
 def test_scopes_have_their_own_registers_and_labels():
-    scope = "{ .reg .b32 %r1; mov.u32 %r1, 5; bra over; trap; over: add.u32 %r0, %r0, %r1; }"
+    scope = """{ .reg .b32 %r1; mov.u32 %r1, 5; bra over; trap;
+        over: add.u32 %r0, %r0, %r1; }"""
     body = f"mov.u32 %r0, 0; mov.u32 %r1, 100; {scope} {scope} add.u32 %r0, %r0, %r1;"
     assert results(body) == [110] * 32
 
@@ -226,3 +227,46 @@ def test_warpgroups_trade_registers():
     assert finding(REGISTERS.replace("40", "44"), **BOUNDS).code == "invalid-ptx"
     assert finding(REGISTERS.replace("128", "64"), **BOUNDS).code == "divergent"
     assert finding(REGISTERS, threads=384).code == "register-budget"
+
+
+def test_a_long_loop_of_idle_atomics_is_no_deadlock():
+    body = """
+        mov.u32 %r0, 0;
+    again:
+        atom.global.max.u32 %r1, [%data+512], 0;
+        add.u32 %r0, %r0, 1; setp.lt.u32 %p0, %r0, 300; @%p0 bra again;"""
+    assert results(body, threads=1) == [300]
+
+
+def text(name, value):
+    return f".global .b8 {name}[] = {{{', '.join(map(str, value.encode()))}, 0}};"
+
+
+def test_printf(capsys):
+    before = text("format", "%d: %5.2f%% %s %lx\n") + text("word", "no ok")
+    before += ".global .u64 pointer = generic(word)+3;"
+    body = """{
+        .local .align 8 .b8 values[32];
+        .param .b64 a; .param .b64 b; .param .b32 count;
+        neg.s32 %r0, %t; st.local.u32 [values], %r0;
+        st.local.f64 [values+8], 1.5;
+        ld.global.u64 %d0, [pointer]; st.local.u64 [values+16], %d0;
+        st.local.u64 [values+24], 0xABCDEF012;
+        cvta.global.u64 %d0, format; st.param.b64 [a], %d0;
+        cvta.local.u64 %d0, values; st.param.b64 [b], %d0;
+        call (count), vprintf, (a, b); ld.param.b32 %r0, [count]; }"""
+    assert results(body, threads=2, before=before) == [4, 4]
+    assert capsys.readouterr().out == "".join(
+        f"{t}:  1.50% ok abcdef012\n" for t in (0, -1)
+    )
+
+
+def test_a_failed_assertion():
+    body = """{
+        .param .b64 a; .param .b64 b; .param .b32 line;
+        cvta.global.u64 %d0, condition; st.param.b64 [a], %d0;
+        cvta.global.u64 %d0, file; st.param.b64 [b], %d0;
+        st.param.b32 [line], 12;
+        @!%first call __assertfail, (a, b, line, b, b); }"""
+    found = finding(body, before=text("condition", "i < n") + text("file", "a.cu"))
+    assert "thread 1 " in found.message and "`i < n` at a.cu:12" in found.message

@@ -10,6 +10,7 @@ import triton
 from triton import knobs
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
+from triton.experimental.gluon._runtime import GluonASTSource
 
 from cotile.arch.nvidia import NVIDIA_GPUS
 from cotile.sim.ptx import Device
@@ -35,16 +36,18 @@ MAP_TYPES = {"float16": 6, "float32": 7, "float64": 8, "bfloat16": 9, "int32": 3
 
 
 class Tiles(NamedTuple):
-    """An argument that the kernel takes as a tensor descriptor."""
+    """An argument that the kernel takes as a tensor descriptor; Gluon needs a layout."""
 
     array: np.ndarray
     block: tuple
+    layout: object = None
 
 
 def type_of(argument):
     if isinstance(argument, Tiles):
         element = TYPES[argument.array.dtype.name]
-        return f"tensordesc<{element}{list(argument.block)}>"
+        layout = f",{argument.layout!r}" if argument.layout else ""
+        return f"tensordesc<{element}{list(argument.block)}{layout}>"
     if isinstance(argument, np.ndarray):
         return f"*{TYPES[argument.dtype.name]}"
     return "fp32" if isinstance(argument, float) else "i32"
@@ -63,7 +66,9 @@ def _compile(kernel, types, aligned, constants, capability, options):
     signature = dict(zip(names, types, strict=True))
     signature |= dict.fromkeys(dict(constants), "constexpr")
     attrs = {(position,): [["tt.divisibility", 16]] for position in aligned}
-    source = ASTSource(kernel, signature, dict(constants), attrs)
+    source = (GluonASTSource if kernel.is_gluon() else ASTSource)(
+        kernel, signature, dict(constants), attrs
+    )
     with (
         tempfile.TemporaryDirectory() as cache,
         knobs.cache.scope(),

@@ -103,6 +103,11 @@ class Decoder:
                 return TYPES[word]
         raise self.unknown()
 
+    def integer_type(self) -> Type:
+        if (found := self.type()).format or found is PRED:
+            raise self.unknown()
+        return found
+
     def space(self) -> str:
         """The state space, of which `cluster` is shared::cluster."""
         return _SPACES.get(self.take(*_SPACES), "generic")

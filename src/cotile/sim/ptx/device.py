@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...arch.nvidia import NVIDIA_GPUS, NvidiaTarget
-from .faults import Fault, require
+from .faults import Fault, malformed, require
 from .formats import Array
 from .launch import Launch
-from .literals import literal_bits
+from .literals import integer, literal_bits
 from .memory import GlobalMemory, Region
 from .program import Function, Linker
 from .shapes import Shape, check_shape, dims
 from .statistics import Statistics
 from .syntax import Variable, parse
 from .tensormaps import TensorMap
+
+_ADDRESS = re.compile(r"generic\(([\w$]+)\)(\+\d+)?")
 
 
 @dataclass(frozen=True)
@@ -69,11 +72,15 @@ class Device:
     def load_module(self, text: str, name: str = "kernel.ptx") -> Module:
         """Decode all that the kernels of `text` can reach. Findings call it `name`."""
         source = parse(text, name)
-        regions = {v: self._define(v) for v in source.variables if not v.extern}
+        defined = [variable for variable in source.variables if not variable.extern]
+        regions = {v: self._memory.alloc(v.size, v.name, v.space) for v in defined}
+        named = {variable.name: region for variable, region in regions.items()}
+        for variable, region in regions.items():
+            _initialise(variable, region, named)
         addresses = {variable: region.start for variable, region in regions.items()}
         kernels = [routine for routine in source.routines.values() if routine.is_kernel]
         functions = {k.name: Linker(source, k, addresses).link() for k in kernels}
-        return Module(functions, {v.name: region for v, region in regions.items()})
+        return Module(functions, named)
 
     def encode_tensor_map(
         self,
@@ -129,12 +136,18 @@ class Device:
         finally:
             self.free(region.start)
 
-    def _define(self, variable: Variable) -> Region:
-        region = self._memory.alloc(variable.size, variable.name, variable.space)
-        try:
-            bits = [literal_bits(text, variable.type) for text in variable.initialiser]
-        except Fault as fault:
-            raise fault.at(variable.location) from None
-        region.data.fill(0)
-        self.write(region.start, np.array(bits, variable.type.bank))
-        return region
+
+def _initialise(variable: Variable, region: Region, named: dict[str, Region]) -> None:
+    def bits(text: str) -> int:
+        if (address := _ADDRESS.fullmatch(text)) and address[1] in named:
+            return named[address[1]].start + integer(address[2] or "0")
+        return literal_bits(text, variable.type)
+
+    try:
+        values = np.array(list(map(bits, variable.initialiser)), variable.type.bank)
+        if values.nbytes > variable.size:
+            raise malformed(f"{variable.name} has more initial values than elements")
+    except Fault as fault:
+        raise fault.at(variable.location) from None
+    region.data.fill(0)
+    region.data[: values.nbytes] = values.view(np.uint8)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -15,8 +16,9 @@ from .lanes import Lanes
 if TYPE_CHECKING:
     from .unit import Unit
 
-# How often threads may look again at what cannot have changed.
-_MOST_IDLE_ROUNDS = 200
+# Threads that poll what nothing changes are stuck once their registers repeat, which is
+# checked every so many rounds. Those that count their attempts get the second limit.
+_CHECK_EVERY, _MOST_IDLE_ROUNDS = 24, 100_000
 _MOST_RANGES = 4
 
 
@@ -39,6 +41,7 @@ class Stalls:
         self._unit = unit
         self._stalls: dict[Stall, None] = {}
         self._progress = self._idle_rounds = 0
+        self._fingerprint: list[int] = []
         # For each step that reads memory atomically: what it last saw, and where.
         self._polls: dict[tuple[int, Lanes], bytes] = {}
         self._spinning = np.zeros(len(unit.live), bool)
@@ -80,19 +83,28 @@ class Stalls:
         unit = self._unit
         if not unit.live.any():
             return False
-        idle = self._progress == unit.progress
-        self._progress, self._idle_rounds = (
-            unit.progress,
-            idle * (self._idle_rounds + 1),
-        )
         timed = [(s, s.timeout) for s in self._stalls if s.timeout is not None]
-        if not timed or self._idle_rounds > _MOST_IDLE_ROUNDS:
+        if not timed or self._is_hopeless():
             unit.companies.report()
             raise deadlock(self._waiters())
         for stall, pc in timed:
             del self._stalls[stall]
             unit.resume(pc, stall.lanes)
         return True
+
+    def _is_hopeless(self) -> bool:
+        unit = self._unit
+        if self._progress != unit.progress:
+            self._progress, self._idle_rounds, self._fingerprint = unit.progress, 0, []
+        self._idle_rounds += 1
+        if self._idle_rounds % _CHECK_EVERY:
+            return False
+        state = [unit.launch.files[bank] for bank in ("b1", "u1", "u2", "u4", "u8")]
+        before = self._fingerprint
+        self._fingerprint = [
+            zlib.crc32(part.tobytes()) for part in (*state, unit.spaces.frames)
+        ]
+        return before == self._fingerprint or self._idle_rounds > _MOST_IDLE_ROUNDS
 
     def _waiters(self) -> list[Waiter]:
         unit = self._unit

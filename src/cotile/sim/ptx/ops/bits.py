@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..decoder import Decoder, instruction
-from ..formats import TYPES, U32, Array
+from ..formats import PRED, U32, Array
 from ..lanes import Action
 from ..literals import integer
 
@@ -46,19 +46,19 @@ def _ones(count: Array, code: str) -> Array:
 
 @instruction(*_LOGIC)
 def _op_logic(d: Decoder) -> Action:
-    t = d.type()
+    t = PRED if d.take("pred") else d.integer_type()
     return d.compute(_LOGIC[d.name], t, t, t)
 
 
 @instruction("not", "cnot")
 def _op_not(d: Decoder) -> Action:
-    t = d.type()
+    t = PRED if d.take("pred") else d.integer_type()
     return d.compute(np.invert if d.name == "not" else np.logical_not, t, t)
 
 
 @instruction("lop3")
 def _op_lop3(d: Decoder) -> Action:
-    t, table = d.type(), integer(d.operands(5)[4])
+    t, table = d.integer_type(), integer(d.operands(5)[4])
 
     def look_up(a: Array, b: Array, c: Array, _: Array) -> Array:
         result = np.zeros_like(a)
@@ -76,7 +76,7 @@ def _op_lop3(d: Decoder) -> Action:
 
 @instruction("shl", "shr")
 def _op_shift(d: Decoder) -> Action:
-    t, shift = d.type(), np.left_shift if d.name == "shl" else np.right_shift
+    t, shift = d.integer_type(), np.left_shift if d.name == "shl" else np.right_shift
     if t.code == "u4":
         return d.compute(shift, t, t, U32)
     most = np.uint32(t.bits)
@@ -91,7 +91,11 @@ def _both(low: Array, high: Array) -> Array:
 
 @instruction("shf")
 def _op_funnel(d: Decoder) -> Action:
-    left, wrap, t = d.need("l", "r") == "l", d.need("wrap", "clamp") == "wrap", d.type()
+    left, wrap, t = (
+        d.need("l", "r") == "l",
+        d.need("wrap", "clamp") == "wrap",
+        d.integer_type(),
+    )
 
     def funnel(low: Array, high: Array, count: Array) -> Array:
         count = count & 31 if wrap else np.minimum(count, 32)
@@ -102,18 +106,18 @@ def _op_funnel(d: Decoder) -> Action:
 
 @instruction("popc")
 def _op_popc(d: Decoder) -> Action:
-    return d.compute(lambda a: _bits(a).sum(axis=1), U32, d.type())
+    return d.compute(lambda a: _bits(a).sum(axis=1), U32, d.integer_type())
 
 
 @instruction("clz")
 def _op_clz(d: Decoder) -> Action:
-    t = d.type()
+    t = d.integer_type()
     return d.compute(lambda a: t.bits - _length(a), U32, t)
 
 
 @instruction("bfind")
 def _op_bfind(d: Decoder) -> Action:
-    t, as_shift = d.type(), d.take("shiftamt")
+    t, as_shift = d.integer_type(), d.take("shiftamt")
 
     def find(a: Array) -> Array:
         length = _length(np.where(a < 0, ~a, a))
@@ -124,7 +128,7 @@ def _op_bfind(d: Decoder) -> Action:
 
 @instruction("brev")
 def _op_brev(d: Decoder) -> Action:
-    t = d.type()
+    t = d.integer_type()
 
     def reverse(a: Array) -> Array:
         return np.packbits(_bits(a)[:, ::-1], bitorder="little").view(t.code)
@@ -134,7 +138,7 @@ def _op_brev(d: Decoder) -> Action:
 
 @instruction("bfe")
 def _op_bfe(d: Decoder) -> Action:
-    t = d.type()
+    t = d.integer_type()
 
     def extract(a: Array, start: Array, length: Array) -> Array:
         start, length = start & 0xFF, length & 0xFF
@@ -150,7 +154,7 @@ def _op_bfe(d: Decoder) -> Action:
 
 @instruction("bfi")
 def _op_bfi(d: Decoder) -> Action:
-    t = d.type()
+    t = d.integer_type()
 
     def insert(field: Array, base: Array, start: Array, length: Array) -> Array:
         start = (start & 0xFF).astype(t.code)
@@ -163,13 +167,13 @@ def _op_bfi(d: Decoder) -> Action:
 @instruction("bmsk")
 def _op_bmsk(d: Decoder) -> Action:
     keep = np.uint32(31 if d.need("wrap", "clamp") == "wrap" else 0xFFFFFFFF)
-    t = d.type()
+    t = d.integer_type()
     return d.compute(lambda at, n: _ones(n & keep, t.code) << (at & keep), t, t, t)
 
 
 @instruction("szext")
 def _op_szext(d: Decoder) -> Action:
-    wrap, t = d.need("wrap", "clamp") == "wrap", d.type()
+    wrap, t = d.need("wrap", "clamp") == "wrap", d.integer_type()
 
     def extend(a: Array, count: Array) -> Array:
         unused = (32 - (count & 31 if wrap else np.minimum(count, 32))).astype(t.code)
@@ -180,7 +184,7 @@ def _op_szext(d: Decoder) -> Action:
 
 @instruction("prmt")
 def _op_prmt(d: Decoder) -> Action:
-    t, mode = d.type(), _PERMUTATIONS.get(d.take(*_PERMUTATIONS))
+    t, mode = d.integer_type(), _PERMUTATIONS.get(d.take(*_PERMUTATIONS))
     places = np.arange(0, 16, 4, dtype=np.uint32)
 
     def permute(a: Array, b: Array, selector: Array) -> Array:
@@ -190,4 +194,4 @@ def _op_prmt(d: Decoder) -> Action:
         chosen = (_both(a, b)[:, None] >> (nibbles & 7) * 8).astype(np.int8)
         return np.where(nibbles & 8, chosen >> 7, chosen).view(np.uint32)[:, 0]
 
-    return d.compute(permute, t, t, t, TYPES["b32"])
+    return d.compute(permute, t, t, t, U32)

@@ -7,6 +7,7 @@ from ..faults import Fault, malformed
 from ..formats import U32
 from ..lanes import Action, Lanes
 from ..syntax import Variable, split
+from .runtime import SUPPLIED
 
 
 def _label(d: Decoder, name: str) -> int:
@@ -41,22 +42,46 @@ def _op_brx(d: Decoder) -> Action:
     return branch
 
 
+def _place(d: Decoder, variable: Variable | None) -> slice:
+    """The bytes of a call's parameter in a thread's local memory."""
+    if variable is None or variable.space != "param":
+        raise malformed("a call passes and returns only .param variables")
+    start = d.layout.local_offset(variable)
+    return slice(start, start + variable.size)
+
+
+def _places(d: Decoder, operand: str, count: int) -> list[slice]:
+    if len(names := split(operand)) != count:
+        raise malformed(f"the callee has {count} parameters for {operand}")
+    return [_place(d, d.variable(name)) for name in names]
+
+
 def _copies(
     d: Decoder, operand: str, params: list[Variable]
 ) -> list[tuple[slice, slice]]:
-    """Where a call's arguments are in local memory, and where the callee's are."""
-    names = split(operand)
-    if len(names) != len(params):
-        raise malformed(f"the callee has {len(params)} parameters for {operand}")
-    copies = []
-    for name, theirs in zip(names, params, strict=True):
-        ours = d.variable(name)
-        if not ours or {ours.space, theirs.space} != {"param"}:
-            raise malformed(f"{name} and {theirs.name} must be .param variables")
-        size = min(ours.size, theirs.size)
-        here, there = d.layout.local_offset(ours), d.layout.local_offset(theirs)
-        copies.append((slice(here, here + size), slice(there, there + size)))
-    return copies
+    """Where the caller has each parameter, and where the callee has it."""
+    pairs = []
+    for ours, param in zip(_places(d, operand, len(params)), params, strict=True):
+        if ours.stop - ours.start != param.size:
+            raise malformed(f"{param.name} has {param.size} bytes, unlike its argument")
+        pairs.append((ours, _place(d, param)))
+    return pairs
+
+
+def _call_supplied(d: Decoder, name: str, results: str, arguments: str) -> Action:
+    count, function = SUPPLIED[name]
+    inputs, outputs = _places(d, arguments, count), _places(d, results, results != "()")
+
+    def call(lanes: Lanes) -> None:
+        for number, thread in lanes.by(lanes.threads):
+            frame = lanes.unit.spaces.frames[number].data
+            result = function(
+                thread, *[int.from_bytes(frame[at], "little") for at in inputs]
+            )
+            for at in outputs:
+                frame[at] = result.to_bytes(at.stop - at.start, "little")
+
+    return call
 
 
 @instruction("call")
@@ -66,6 +91,8 @@ def _op_call(d: Decoder) -> Action:
     if operands[0][0] != "(":
         operands = ["()", *operands]
     results, name, arguments, *_ = *operands, "()"
+    if name in SUPPLIED:
+        return _call_supplied(d, name, results, arguments)
     callee = d.linker.callee(d.routine, name)
     inwards = _copies(d, arguments, callee.params)
     d.linker.results[d.pc] = _copies(d, results, callee.results)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -104,8 +105,7 @@ def _function(d: Decoder, t: Type, mode: str) -> tuple[int, Function]:
     if name == "copysign":
         return 2, lambda sign, magnitude: np.copysign(magnitude, sign)
     if name in ("min", "max"):
-        keep_nan = bool(d.take("NaN"))
-        return 2, lambda a, b: extreme(a, b, largest=name == "max", keep_nan=keep_nan)
+        return 2, _extreme(d)
     if name in _APPROXIMATE:
         d.need("approx")
         return 1, _widened(_APPROXIMATE[name])
@@ -118,12 +118,20 @@ def _function(d: Decoder, t: Type, mode: str) -> tuple[int, Function]:
         return count, _NATIVE[name]
     if t.format is F64:
         if name in ("div", "rcp", "sqrt"):
-            raise d.unknown()
+            return count, np.vectorize(_directed(name, mode), otypes="d")
         function = np.vectorize(lambda a, b, c: _exact_fma(a, b, c, mode), otypes="d")
     elif mode == "rm" and name in ("add", "sub", "fma", "mad"):
         # An exact sum of zero is negative in this mode alone.
         function = _as_fma(name, lambda a, b, c: -sum_to_odd(-a * b, -c))
     return count, _as_fma(name, function) if t.format is F64 else _widened(function)
+
+
+def _extreme(d: Decoder) -> Function:
+    pick = partial(extreme, largest=d.name == "max", keep_nan=bool(d.take("NaN")))
+    if not d.take("xorsign"):
+        return pick
+    d.need("abs")
+    return lambda a, b: np.copysign(pick(np.abs(a), np.abs(b)), np.copysign(1, a) * b)
 
 
 def _widened(function: Function) -> Function:
@@ -152,7 +160,31 @@ def _exact_fma(a: float, b: float, c: float, mode: str) -> float:
         nearest = float(exact)
     except OverflowError:
         nearest = math.inf if exact > 0 else -math.inf
+    return _towards(mode, nearest, nearest, exact)
+
+
+def _directed(name: str, mode: str) -> Function:
+    """`div`, `rcp` or `sqrt` of single f64 values."""
+
+    def compute(*values: float) -> float:
+        nearest = float(_NATIVE[name](*values))
+        if math.isnan(nearest) or not all(math.isfinite(v) and v for v in values):
+            return nearest
+        exact = [Fraction(value) for value in values]
+        if name == "sqrt":
+            return _towards(mode, nearest, Fraction(nearest) ** 2, exact[0])
+        return _towards(
+            mode, nearest, nearest, (exact[0] if name == "div" else 1) / exact[-1]
+        )
+
+    return compute
+
+
+def _towards(
+    mode: str, nearest: float, found: Fraction | float, exact: Fraction
+) -> float:
+    """`nearest` or its neighbour. It is too large if `found` is above `exact`."""
     down = mode == "rm" or (mode == "rz" and exact > 0)
-    if mode == "rn" or nearest == exact or (nearest < exact) == down:
+    if mode == "rn" or found == exact or (found < exact) == down:
         return nearest
     return math.nextafter(nearest, -math.inf if down else math.inf)

@@ -12,7 +12,7 @@ from ...detect import Kind
 from ..decoder import Decoder, instruction
 from ..faults import malformed
 from ..formats import PRED, U32, Array
-from ..lanes import WARPGROUP, Action, Company, Lanes, Reader
+from ..lanes import Action, Company, Lanes, Reader
 from ..literals import integer
 from ..pools import REGISTER_STEP
 from .accesses import SCOPES
@@ -117,7 +117,7 @@ def _op_proxy_fence(d: Decoder) -> Action:
 @instruction("setmaxnreg")
 def _op_setmaxnreg(d: Decoder) -> Action:
     d.needs_capability(90, specific=True)
-    d.aligned(Company(WARPGROUP, all=True))
+    d.aligned(Company(all=True))
     d.need("u32")
     grow, count = d.need("inc", "dec") == "inc", integer(d.operands(1)[0])
     if count % REGISTER_STEP or not _FEWEST_REGISTERS <= count <= _MOST_REGISTERS:
@@ -127,7 +127,7 @@ def _op_setmaxnreg(d: Decoder) -> Action:
     d.steers = True
 
     def resize(lanes: Lanes) -> None:
-        for _, warpgroup in lanes.warpgroups:
-            lanes.unit.pools.resize(warpgroup, count, grow=grow)
+        for warpgroup, part in lanes.warpgroups:
+            lanes.unit.pools.resize(warpgroup, part, count, grow=grow)
 
     return resize

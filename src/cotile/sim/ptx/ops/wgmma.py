@@ -37,7 +37,7 @@ def _chunks(descriptor: int, rows: int, k_bytes: int, k_major: bool) -> Array | 
     """
     start, leading, stride = ((descriptor >> at & 0x3FFF) << 4 for at in (0, 16, 32))
     span = _SPANS[descriptor >> 62]
-    if descriptor >> 49 & 7:
+    if descriptor >> 49 & 7 and span > CHUNK:
         return "a base offset"
     if k_major:
         if CHUNK < span < k_bytes:
