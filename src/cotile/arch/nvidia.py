@@ -29,6 +29,11 @@ class NvidiaTarget:
         return self.capability == 90
 
     @property
+    def is_exact(self) -> bool:
+        """Whether its code uses instructions that later chips lack."""
+        return self.name.endswith("a")
+
+    @property
     def has_fp8(self) -> bool:
         return self.capability >= 89
 
@@ -42,3 +47,14 @@ NVIDIA_GPUS = {
         NvidiaTarget("sm_90a", 90, 227 << 10, 84),
     )
 }
+
+
+def target_for(capability: int) -> str | None:
+    """The newest target whose code runs on a chip, given its capability times 10."""
+    able = [
+        gpu.name
+        for gpu in NVIDIA_GPUS.values()
+        if gpu.capability == capability
+        or (gpu.capability < capability and not gpu.is_exact)
+    ]
+    return able[-1] if able else None

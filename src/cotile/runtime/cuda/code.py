@@ -25,11 +25,6 @@ class CudaCode(Code):
     host: CpuCode
     synchronous: bool
 
-    @property
-    def is_exact(self) -> bool:
-        """Whether it uses instructions that later chips lack."""
-        return self.gpu.name.endswith("a")
-
     def machine_code(self) -> bytes:
         if not self.binary:
             message = "a cubin needs ptxas, which is not on this machine"

@@ -113,7 +113,7 @@ class CudaLauncher:
         image = IMAGE.pack(
             **{name: ctypes.addressof(part) for name, part in self._parts.items()},
             chip=code.gpu.capability,
-            exact=code.is_exact,
+            exact=code.gpu.is_exact,
         )
         self._image = ctypes.create_string_buffer(image)
 

@@ -99,7 +99,10 @@ def _compile(kernel: KernelDef, source: HostSource, cpu: CpuTarget) -> _Compiled
         str(len(code.binary)),
         "\n".join(map(quote, code.ptx.splitlines(keepends=True))),
         quote(code.gpu.name),
-        *(str(int(n)) for n in (code.gpu.capability, code.is_exact, code.synchronous)),
+        *(
+            str(int(n))
+            for n in (code.gpu.capability, code.gpu.is_exact, code.synchronous)
+        ),
     )
     request = f"cotile::new_request({', '.join(fields)})"
     return _Compiled(_assemble(stages.host.functions, cpu), code.host, request)

@@ -87,7 +87,7 @@ class HostLowering(Rewriter):
 
     def _needs_library(self, op: Op) -> bool:
         return (
-            op.name in ("gpu.launch", "barrier")
+            op.name == "gpu.launch"
             or op.result in self.numbers
             or _zeroed(op) in self.numbers
             or _returned_tensor(op) is not None
@@ -149,9 +149,6 @@ class HostLowering(Rewriter):
         self.clone(op)
         extents = self._words(self.mapped(op.args("extents")))
         self._call("define", self.numbers[op.value], extents, self.value(op.value))
-
-    def _op_barrier(self, op: Op) -> None:
-        self._call("wait")
 
     def _op_fill(self, op: Op) -> None:
         self.written.add(op.arg("dst"))

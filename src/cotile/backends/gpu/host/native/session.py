@@ -88,13 +88,6 @@ def release(b: IRBuilder, session: Value, address: Value) -> None:
         insist(b, session, "release", address)
 
 
-@native(PTR, result=U8)
-def cotile_gpu_wait(b: IRBuilder, session: Value) -> None:
-    """Wait for the call's launches. The present stream follows all that it used."""
-    ask(b, session, "wait")
-    return_status(b, session)
-
-
 @native(PTR, PTR, I1)
 def move_to(b: IRBuilder, session: Value, stream: Value, ordered: Value) -> None:
     """Go on in `stream`, after this call's work, or if `ordered` after all work."""

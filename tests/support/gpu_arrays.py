@@ -1,0 +1,112 @@
+"""Tensors in an emulated GPU's memory, as DLPack, CuPy and torch would show them."""
+
+import sys
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+import numpy as np
+
+from cotile.runtime.tensors.dlpack import DLTensor, capsule_pointer
+
+CUDA = 2
+
+
+def _owner(array):
+    while array.base is not None:
+        array = array.base
+    return array
+
+
+class GpuArray:
+    """`array`, with its strides, in a copy of all the memory that it is a view of.
+
+    `driver` has `device`, and `alloc` and `run` as `cuda_mock.MockDriver`.
+    """
+
+    def __init__(self, driver, array, gpu=0, start=None):
+        self.driver, self.shadow, self.streams = driver, array, []
+        self.memory = _owner(array).reshape(-1, order="A").view(np.uint8)
+        self.start = start
+        if start is None:
+            self.start = driver.alloc(max(self.memory.size, 1), gpu)
+            driver.device.write(self.start, self.memory)
+
+    @property
+    def address(self):
+        return self.start + self.shadow.ctypes.data - self.memory.ctypes.data
+
+    def of(self, change):
+        """Another view of the same device memory."""
+        return type(self)(self.driver, change(self.shadow), start=self.start)
+
+    def get(self, stream=None):
+        """The contents, after the work in `stream` if one is given."""
+        if stream is not None:
+            self.driver.run(stream)
+        content = self.driver.device.read(self.start, self.memory.size)
+        self.memory[:] = np.frombuffer(content, np.uint8)
+        return self.shadow.copy()
+
+    def __dlpack_device__(self):
+        return CUDA, 0
+
+    def __dlpack__(self, *, stream):
+        self.streams.append(stream)
+        capsule = self.shadow.__dlpack__()
+        tensor = DLTensor.from_address(capsule_pointer(capsule, b"dltensor"))
+        tensor.data, tensor.byte_offset, tensor.device_type = self.address, 0, CUDA
+        return capsule
+
+
+class CuPyArray(GpuArray):
+    device = nullcontext()
+
+    @property
+    def data(self):
+        return SimpleNamespace(ptr=self.address)
+
+    def view(self, dtype):
+        return self.of(lambda array: array.view(dtype))
+
+    def reshape(self, shape):
+        return self.of(lambda array: array.reshape(shape))
+
+
+def install_cupy(monkeypatch, driver, stream):
+    """A `cupy` module whose current stream is `stream`."""
+    cupy = SimpleNamespace(
+        ndarray=CuPyArray,
+        cuda=SimpleNamespace(get_current_stream=lambda: SimpleNamespace(ptr=stream)),
+        empty=lambda size, dtype: CuPyArray(driver, np.empty(size, dtype)),
+        asarray=lambda array: CuPyArray(driver, array.copy()),
+    )
+    monkeypatch.setitem(sys.modules, "cupy", cupy)
+    return cupy
+
+
+def install_torch(monkeypatch, driver, stream):
+    """A function from a `GpuArray` to a torch tensor that claims to lie there."""
+    import torch
+
+    class Claiming(torch.Tensor):
+        is_cuda, is_cpu = True, False
+
+        def data_ptr(self):
+            offset = torch.Tensor.data_ptr(self)
+            far = next(
+                f for f in known if 0 <= offset - f.memory.ctypes.data < f.memory.size
+            )
+            return far.start + offset - far.memory.ctypes.data
+
+        def new_empty(self, size, dtype):
+            assert dtype is torch.uint8
+            return claim(GpuArray(driver, np.empty(size, np.uint8)))
+
+    def claim(far):
+        known.append(far)
+        return torch.from_numpy(far.shadow).as_subclass(Claiming)
+
+    known = claim.known = []
+    current = SimpleNamespace(cuda_stream=stream)
+    monkeypatch.setattr(torch.cuda, "current_stream", lambda device: current)
+    return claim
