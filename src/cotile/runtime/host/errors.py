@@ -22,8 +22,10 @@ _REMARK = re.compile(
     r"(?:\S*ld\S*: )?(?P<file>[^\s:][^:]*):(?P<line>\d+):(?:(?P<column>\d+):)?"
     r"(?:\(\S+\):)? +(?P<kind>(?:fatal )?error: |Error: |note: |warning: |)(?P<text>.*)"
 )
-_NVCC_PLACE = re.compile(r"^(\S.*)\((\d+)\): (?:catastrophic )?", re.MULTILINE)
-_NVCC_CAUSE = re.compile(r"^ +.*instantiation of .* at line (\d+) of (.*?) *$", re.M)
+_NVCC_LINE = re.compile(
+    r"(?P<file>\S.*)\((?P<line>\d+)\): (?:catastrophic )?(?P<text>.*)"
+    r"| +.*instantiation of .* at line (?P<cause>\d+)(?: of (?P<other>.*?))? *"
+)
 _UNKNOWN_NAME = re.compile(
     r"'(?P<gcc>\w+)' (?:was not declared|has not been declared|does not name a type)"
     r"|(?:undeclared identifier|unknown type name) '(?P<clang>\w+)'"
@@ -62,10 +64,22 @@ class _Error:
         return [self.remark, *self.causes, *self.notes]
 
 
+def _in_one_format(output: str) -> Iterator[str]:
+    """The lines, with those of nvcc as GCC would write them."""
+    file = ""
+    for line in output.splitlines():
+        match = _NVCC_LINE.fullmatch(line)
+        if match is None or _REMARK.fullmatch(line):
+            yield line
+        elif match["cause"]:
+            yield f"{match['other'] or file}:{match['cause']}: note: instantiated here"
+        else:
+            file = match["file"]
+            yield f"{file}:{match['line']}: {match['text']}"
+
+
 def _remarks(output: str) -> Iterator[_Remark]:
-    output = _NVCC_CAUSE.sub(r"\2:\1: note: instantiated from here", output)
-    output = _NVCC_PLACE.sub(r"\1:\2: ", output)
-    for match in filter(None, map(_REMARK.fullmatch, output.splitlines())):
+    for match in filter(None, map(_REMARK.fullmatch, _in_one_format(output))):
         place = match["file"], int(match["line"]), int(match["column"] or 0)
         yield _Remark(*place, match["kind"].strip(": "), match["text"].strip())
 
