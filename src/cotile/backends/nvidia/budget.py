@@ -46,13 +46,14 @@ class RegisterBudget:
                     groups.isdisjoint(other) for other in self._requests.values()
                 )
                 direct = len(place.guards) == len(place.controls)
-                if groups and static and fresh and direct:
+                whole = plan.block.present(op).is_made_of(_THREADS)
+                if groups and static and fresh and direct and whole:
                     self._requests[op] = groups
         if self._requests:
             self._fix_start(threads)
 
     def _fix_start(self, threads: int) -> None:
-        """The least start from which the raises can be paid for."""
+        """The highest start that fits: ptxas refuses a `wgmma` that needs more."""
         counts = [
             op.number("count") for op, groups in self._requests.items() for _ in groups
         ]
@@ -72,7 +73,7 @@ class RegisterBudget:
                 f"thread, and start with at most {start} each",
                 "lower a count, so that what is given up pays for what is taken",
             )
-        self.attrs.update(max_registers=needed if raised else start, min_blocks=1)
+        self.attrs.update(max_registers=start, min_blocks=1)
 
     def _emit(self, op: Op) -> None:
         self._requests.pop(op)
