@@ -123,10 +123,14 @@ def test_a_hand_written_schema_is_checked_and_left_alone(tree, apply):
 
 
 def test_a_dry_run_prints_the_patch_that_a_run_applies(tree, apply, tmp_path):
+    windows = (tree / FACTORY).read_text().replace("\n", "\r\n")
+    (tree / FACTORY).write_bytes(windows.encode("utf-8-sig"))
     patched = shutil.copytree(tree, tmp_path / "patched")
     diff = apply(EMBEDDING_BAG, "--dry-run").out
     assert contents(tree) == contents(patched)
-    subprocess.run(["patch", "-p1"], cwd=patched, input=diff.encode(), check=True)
+    subprocess.run(
+        ["patch", "-p1", "--binary"], cwd=patched, input=diff.encode(), check=True
+    )
     apply(EMBEDDING_BAG)
     assert contents(tree) == contents(patched)
 
@@ -337,3 +341,85 @@ def test_the_repository_around_the_tree_will_do(tmp_path, capfd):
     assert outcome.status == 0
     assert "for the work model" in outcome.err
     assert (tree / NODE).exists()
+
+
+def hardcap(folder, *replacements):
+    """A second operation like Softcap."""
+    (folder / "hardcap").mkdir(exist_ok=True)
+    renamed = [("Softcap", "Hardcap"), ("softcap", "hardcap"), ("SOFTCAP", "HARDCAP")]
+    return variant(folder / "hardcap", SOFTCAP, *renamed, *replacements)
+
+
+def test_the_operators_in_a_comment_count(tree, apply, tmp_path):
+    for formula in ("a * b", "a / b", "a < b"):
+        change = ("strategy: match_input", f"dimension_formula: {formula}")
+        config = variant(tmp_path, SOFTCAP, change)
+        apply(config)
+        assert f"// {formula}\n" in (tree / NODE).read_text()
+    replace_in(tree / NODE, "a < b", "a << b")
+    assert "edited by hand" in apply(config, status=1).err
+
+
+def test_what_another_operation_shares_is_not_taken_out(tree, apply, tmp_path):
+    user = hardcap(tmp_path, ("HARDCAP_CAP_EXT", "SOFTCAP_CAP_EXT\n      shared: true"))
+    apply(SOFTCAP, user)
+    owner = variant(tmp_path, SOFTCAP, ("SOFTCAP_CAP_EXT", "SOFTCAP_LIMIT_EXT"))
+    assert "CAP_EXT, which Hardcap uses" in apply(owner, user, status=1).err
+    assert "HardcapOperationDescriptor.cpp uses" in apply(owner, status=1).err
+
+    line = re.search(r".*SOFTCAP_CAP_EXT.*\n", (tree / NAMES).read_text())[0]
+    replace_in(tree / NAMES, line, "")
+    begin = "    // opgen/1 begin Softcap"
+    replace_in(tree / NAMES, begin, line + begin)
+    apply(owner, user, "--force")
+    assert line in (tree / NAMES).read_text()
+    assert apply(owner, user).out == "up to date\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "complaint"),
+    [
+        ("setBagPooling", "setPhase", "gives setPhase to another enum"),
+        ("mode_sentinel: optional", "frontend_type: Phase", "Phase has no SUM"),
+        (
+            "mode_sentinel: optional",
+            "backend_converter: toBackendPhase",
+            "gives toBackendPhase to another enum",
+        ),
+    ],
+)
+def test_a_mode_cannot_take_the_names_of_another(apply, tmp_path, old, new, complaint):
+    config = variant(tmp_path, EMBEDDING_BAG, (old, new))
+    assert complaint in apply(config, status=1).err
+
+
+@pytest.mark.parametrize(
+    ("source", "old", "new", "what"),
+    [
+        (SOFTCAP, "scalar_float", "scalar_int64", "type"),
+        (SOFTCAP, "value: 30", "value: 50", "default"),
+        (EMBEDDING_BAG, "K, value: 3", "K, value: 4", "number for TOP_K"),
+    ],
+)
+def test_a_change_of_wire_format_is_told(apply, tmp_path, source, old, new, what):
+    assert not apply(source).err
+    assert f"changes its {what}" in apply(variant(tmp_path, source, (old, new))).err
+
+
+def test_a_constant_with_two_values_is_told(apply, tmp_path):
+    header = ("  test_data:", "  test_data:\n    constants_include: Caps")
+    apply(variant(tmp_path, SOFTCAP, header))
+    assert not apply(hardcap(tmp_path, header)).err
+    warned = apply(hardcap(tmp_path, header, ("x: 1,", "x: 7,"))).err
+    assert re.findall(r"Softcap's value of (\w+)", warned) == ["K_TENSOR_X_UID"]
+
+
+def test_force_deletes_no_copy_of_an_edited_file(tree, apply):
+    apply(SOFTCAP)
+    replace_in(tree / NODE, "return {};", "return check();")
+    edited, backup = (tree / NODE).read_text(), tree / f"{NODE}.bak"
+    backup.write_text(edited)
+    apply(SOFTCAP, "--force")
+    assert backup.read_text() == edited
+    backup.rename(backup.with_name("MyNode.hpp"))
+    assert "MyNode.hpp:1:1: error" in apply(SOFTCAP, "--force", status=1).err

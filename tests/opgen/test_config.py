@@ -49,6 +49,16 @@ FAULTS = [
     (SOFTCAP, "default_value: 30", "required: maybe", "wrong-type", "true or false"),
     (SOFTCAP, "default_value: 30", "test_value: 1e39", "wrong-type", "type float"),
     (SOFTCAP, "default_value: 30", "default_value: 1,5", "wrong-type", "type float"),
+    (SOFTCAP, "value: 30", "value: .inf", "wrong-type", "type float"),
+    (SOFTCAP, "value: 30", "value: 1_000", "wrong-type", "type float"),
+    (SOFTCAP, "value: 30", "value: 0x1F", "wrong-type", "type float"),
+    (SOFTCAP, "value: 30", "value: ON", "wrong-type", "type float"),
+    (SOFTCAP, "value: 30", "value: [1, 2]", "wrong-type", '"{1, 1}"'),
+    (SOFTCAP, "value: 30", "value: limit(", "bad-name", "not a C++ expression"),
+    (SOFTCAP, "default_value: 30", "test_value: []", "wrong-type", "one value"),
+    (SOFTCAP, "default_value: 30", "test_label: !x holds", "yaml-syntax", "'!x'"),
+    (SOFTCAP, "[x]", "[{ name: x, enum_value: 0x80000000 }]", "bad-value", "32 bits"),
+    (EMBEDDING_BAG, "equals: 0", "equals: []", "wrong-type", "one value"),
     (SOFTCAP, "default_value: 30", "fbs_field: again", "duplicate", "first used here"),
     (SOFTCAP, "y: 2 }", "y: 1 }", "duplicate", "the UID '1'"),
     (SOFTCAP, "suffix: Y_EXT", "suffix: X_EXT", "duplicate", "the attribute"),
@@ -198,6 +208,7 @@ def test_a_config_that_lacks_any_line_is_refused_or_generates(tmp_path):
 def test_free_text_cannot_leave_a_string_or_a_comment():
     assert string_literal('a"\\\n??/é1') == r'"a\"\\\012\?\?/\303\2511"'
     assert comment_text("one */\ntwo /* \\") == "one * / two / * \\."
+    assert comment_text("opgen end") == "(opgen end)"
 
 
 def test_the_public_configs_generate_with_warnings_only(shared, tmp_path, capfd):

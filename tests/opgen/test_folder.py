@@ -183,3 +183,22 @@ def test_a_wrong_command_is_explained(capfd, words, status, complaint):
     outcome = opgen(capfd, *words)
     assert outcome.status == status
     assert complaint in outcome.err
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["--config"],
+        ["--from-schema"],
+        ["--config", SOFTCAP, "--schema"],
+        ["--config", SOFTCAP, "--apply"],
+        ["--config", SOFTCAP, "--output-dir"],
+    ],
+    ids=lambda words: words[-1],
+)
+@pytest.mark.parametrize("name", ["loop", "a" * 300], ids=["loop", "long"])
+def test_a_path_that_cannot_be_opened_is_reported(tmp_path, capfd, words, name):
+    (tmp_path / "loop").symlink_to("loop")
+    outcome = opgen(capfd, *words, tmp_path / name)
+    assert outcome.status == 1
+    assert str(tmp_path / name) in outcome.err

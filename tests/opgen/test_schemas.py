@@ -82,6 +82,8 @@ def test_a_draft_agrees_with_its_schema_and_applies(draft, schema, tmp_path, cap
         ("MAX_OP", "MAXIMUM", 1, "ScanOp has no MAX_OP"),
         ("0x7,", "0x7, XOR", 0, "lacks the schema's XOR"),
         ("= -1.5", "= 2", 0, "starts as -1.5"),
+        ("int = 0", "int = 4", 0, "starts as 0, in the schema as 4"),
+        ("    inner_op:", "inner_op: ScanOp = 2; //", 0, "'inner_op' starts as"),
         (" (deprecated)", "", 0, "does not carry 'old'"),
         ("[long];", "[long]", 1, f"{NAME}:24:5: error: expected ';', not 'lanes'"),
         ("DataType;\n}", "DataType;", 1, "not the end of the file"),
@@ -107,3 +109,14 @@ def test_one_of_several_tables_is_chosen_by_name(schema, capfd):
     replace_in(schema, "table Scan", marked)
     assert "choose with --table" in opgen(capfd, "--from-schema", schema).err
     assert "outputs: [a]\n" in opgen(capfd, "--from-schema", schema, "--table", "T").out
+
+
+def test_a_draft_loses_no_default_in_silence(schema, capfd):
+    schema.write_text(
+        "enum K: byte { A = -1, B, C }\n"
+        "table T { x_uid: long; y_uid: long; k: K; l: K = 1; low: float = -inf; }"
+    )
+    outcome = opgen(capfd, "--from-schema", schema)
+    fields = yaml.safe_load(outcome.out)["operation"]["data_fields"]
+    assert [field.get("default_value") for field in fields] == ["B", "C", None]
+    assert "lacks the default of 'low', -inf" in outcome.err

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import codecs
-from collections.abc import Iterable
+import os
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from ..diagnostics import Location
@@ -50,12 +51,21 @@ def locate(path: Path, text: str, offset: int) -> Location:
     return Location(str(path), text.count("\n", 0, start) + 1, offset - start + 1, line)
 
 
+def passes(test: Callable[[], bool]) -> bool:
+    """A test such as `path.is_file`, which a path that cannot be reached fails."""
+    try:
+        return test()
+    except OSError:
+        return False
+
+
 def find_configs(paths: Iterable[Path]) -> list[Path]:
     """Each named file once, with folders replaced by the YAML files in them."""
-    found: dict[Path, Path] = {}
+    found: dict[str, Path] = {}
     for path in paths:
-        for config in _configs_in(path) if path.is_dir() else [path]:
-            found.setdefault(config.resolve(), config)
+        for config in _configs_in(path) if passes(path.is_dir) else [path]:
+            # Unlike `resolve`, this raises nothing for a loop of links.
+            found.setdefault(os.path.realpath(config), config)
     return list(found.values())
 
 

@@ -244,8 +244,9 @@ def _backend_plumbing(op: Operation, field: Field) -> Iterator[Piece]:
     ]
     yield Line(fragment, layout.C_API, Includes(), f"#include {c_header[0]}")
     for path, place, macro, name, includes in rows:
+        partner = enum.name if name == enum.setter else ""
         yield Block(
-            fragment, path, place, f"modes.{macro}", [name], includes, field=field
+            fragment, path, place, f"modes.{macro}", [name], includes, partner, field
         )
 
 
@@ -258,7 +259,16 @@ def _frontend_plumbing(field: Field) -> Iterator[Piece]:
         ("modes.to_backend", enum.to_backend, [f"<{enum.header}>"]),
         ("modes.to_frontend", enum.to_frontend, [f"<{enum.header}>"]),
     ):
-        yield Block(fragment, layout.TYPES, place, macro, [name], includes, field=field)
+        yield Block(
+            fragment,
+            layout.TYPES,
+            place,
+            macro,
+            [name],
+            includes,
+            enum.frontend_type,
+            field,
+        )
     yield Block(
         f"mode_frontend_tests_{field.name}",
         layout.TYPES_TESTS,

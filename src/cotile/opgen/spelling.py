@@ -67,6 +67,8 @@ def comment_text(text: str) -> str:
     printable = "".join(char if char.isprintable() else " " for char in text)
     line = " ".join(printable.split())
     line = re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", line)
+    # Alone in a comment, these words would pass for the marker of a block.
+    line = f"({line})" if re.match(r"opgen( end|/\d+ begin)", line) else line
     return f"{line}." if line.endswith("\\") else line
 
 

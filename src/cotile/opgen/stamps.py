@@ -32,6 +32,12 @@ _TOKEN = re.compile(
 )
 
 
+def _words(comment: str) -> list[str]:
+    """What a comment says, without its delimiters and the margin of stars."""
+    frame = r"\A//+<?" if comment.startswith("//") else r"\A/\*+<?|\*+/\Z|\n\s*\*(?=\s)"
+    return re.sub(frame, " ", comment).split()
+
+
 def checksum(text: str) -> str:
     """A digest that clang-format does not change.
 
@@ -42,7 +48,7 @@ def checksum(text: str) -> str:
         if token["include"]:
             includes.append(token[0].strip())
         elif token["comment"]:
-            comments += re.findall(r"[^\s/*<]+", token[0])
+            comments += _words(token[0])
         elif token["string"]:
             code.append(re.sub(r'"\s+"', "", token[0].strip()))
         else:

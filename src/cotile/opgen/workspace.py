@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 
 from ..diagnostics import Location
 from .findings import Findings, failure
-from .inputs import locate
+from .inputs import locate, passes
 from .stamps import KEEP, Marked, find_stamp, stamp_file
 
 _BOM = "\ufeff"
@@ -65,7 +65,9 @@ class Workspace:
 
     def files_in(self, folder: str, pattern: str = "*") -> list[str]:
         """The files that `folder` will hold."""
-        stored = (path for path in (self.root / folder).glob(pattern) if path.is_file())
+        stored = (
+            path for path in (self.root / folder).glob(pattern) if passes(path.is_file)
+        )
         paths = {f"{folder}/{path.name}" for path in stored}
         for path in map(PurePosixPath, self._texts):
             if str(path.parent) == folder and path.match(pattern):
@@ -110,8 +112,16 @@ class Workspace:
     def retire(self, path: str, owner: str) -> bool:
         """Remove `path` if it was generated for `owner`, and say whether it is gone."""
         marked = find_stamp(self.read(path) or "")
-        if marked and marked.owner == owner and self.may_replace(path, marked):
-            self.write(path, None)
+        if marked and marked.owner == owner and not marked.kept:
+            if marked.edited:
+                # It may be a copy that was made to save the edits from --force.
+                message = f"{owner} does not generate this file, and it has hand edits"
+                hint = f"write '{KEEP}' for the checksum, or delete the file"
+                self.findings.error(
+                    "edited", message, self.at(path, marked.start), hint
+                )
+            else:
+                self.write(path, None)
         return self.read(path) is None
 
     def _former(self, path: str) -> str | None:
@@ -137,9 +147,10 @@ class Workspace:
     def diff(self) -> Iterator[str]:
         """The changes as the lines of a patch."""
         for path, verb in self.changes().items():
+            former, text = self._stored[path] or b"", self._texts[path]
             before, after = (
-                io.StringIO(text or "").readlines()
-                for text in (self._former(path), self._texts[path])
+                io.StringIO(data.decode(errors="surrogateescape")).readlines()
+                for data in (former, _encode(text, former) if text else b"")
             )
             source = "/dev/null" if verb == "create" else f"a/{path}"
             target = "/dev/null" if verb == "remove" else f"b/{path}"

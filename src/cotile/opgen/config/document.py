@@ -6,6 +6,7 @@ truth value, and whether `010` is a name or ten.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,6 +20,7 @@ from ..inputs import locate, read_text
 MAX_DEPTH = 32
 MAX_VALUES = 200_000
 _NULLS = ("", "~", "null", "Null")
+_TAGS = re.compile(r"tag:yaml.org,2002:(str|int|float|bool|seq|map)")
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -111,11 +113,15 @@ class _Builder:
             raise failure("limit", message, where, "no config needs that many")
         if isinstance(event, yaml.AliasEvent):
             return self._alias(event.anchor or "", where)
+        tag = getattr(event, "tag", None)
+        if tag and not _TAGS.fullmatch(tag):
+            message = f"YAML takes '{tag}' for a tag, which a config cannot have"
+            raise failure("yaml-syntax", message, where, "put the text in quotes")
         before = self._values
         self._values += 1
         node: Node
         if isinstance(event, yaml.ScalarEvent):
-            is_null = not event.style and event.value in _NULLS
+            is_null = not (event.style or tag) and event.value in _NULLS
             node = Null(where) if is_null else Text(event.value, where)
         elif isinstance(event, yaml.SequenceStartEvent):
             node = Items(where, self._children(depth))

@@ -58,21 +58,17 @@ class _Reader:
             parsed = parse(node) if isinstance(node, Text) else None
             return self._misfit(node, name, expected) if parsed is None else parsed
         if not isinstance(node, Text):
-            return self._misfit(node, name, "text")
+            hint = arguments[1].hint if origin is Annotated else "put it in quotes"
+            return self._misfit(node, name, "text", hint)
         if origin is Literal:
             self._findings.look_up(node, dict.fromkeys(arguments), f"a value of {name}")
         elif origin is Annotated:
             self._check_syntax(node, arguments[1], name)
         return node
 
-    def _misfit(self, node: Node, name: str, expected: str) -> Any:
+    def _misfit(self, node: Node, name: str, expected: str, hint: str = "") -> Any:
         message = f"{name} takes {expected}, not {_describe(node)}"
-        hint = f"write {expected}"
-        if expected == "text":
-            hint = "put the text in quotes"
-        elif expected == "a list":
-            hint = "write [a, b], or one '- item' a line"
-        self._findings.error("wrong-type", message, node, hint)
+        self._findings.error("wrong-type", message, node, hint or f"write {expected}")
 
     def _check_syntax(self, text: Text, syntax: Syntax, name: str) -> None:
         if complaint := syntax.complaint(text):
@@ -80,7 +76,8 @@ class _Reader:
 
     def _list(self, node: Node, item: Any, name: str) -> Any:
         if not isinstance(node, Items):
-            return self._misfit(node, name, "a list")
+            hint = "write [a, b], or one '- item' a line"
+            return self._misfit(node, name, "a list", hint)
         return tuple(
             self.value(each, item, f"an item of {name}") for each in node.items
         )

@@ -15,6 +15,13 @@ _TRUTHS |= {"false": False, "no": False, "off": False}
 _FLOAT32_RANGE = (1.4e-45, 3.4028235e38)
 
 
+def _is_balanced(text: str) -> bool:
+    brackets = re.sub(r"[^(){}]", "", text)
+    while (fewer := re.sub(r"\(\)|\{\}", "", brackets)) != brackets:
+        brackets = fewer
+    return not brackets
+
+
 @dataclass(frozen=True)
 class Syntax:
     """What a string must look like, because it is pasted into code or a path."""
@@ -26,7 +33,7 @@ class Syntax:
 
     def complaint(self, text: str) -> str:
         """Why `text` does not fit, or nothing."""
-        if not re.fullmatch(self.pattern, text):
+        if not re.fullmatch(self.pattern, text) or not _is_balanced(text):
             return f"{text!r} is not {self.noun}"
         words = [] if self.allows_keywords else re.findall(_NAME, text)
         reserved = [word for word in words if word in RESERVED]
@@ -65,7 +72,7 @@ Code = Annotated[
     Syntax(
         "a C++ expression or type",
         r"(?!.*(//|/\*))[A-Za-z0-9_ :<>,.(){}&*/+'-]+",
-        "keep it to one line, with no ';' and no comment",
+        "write one line of C++ in quotes, as in \"{1, 1}\", with no ';' and no comment",
         True,
     ),
 ]

@@ -6,6 +6,7 @@ from ...diagnostics import Diagnostic, Note
 from ..config.scalars import parse_number
 from ..findings import Findings, location_of
 from ..model import Field, Operation, Tensor
+from ..spelling import unqualified
 from .parser import Column, Schema, file_of
 
 _CODE = "schema-mismatch"
@@ -25,7 +26,7 @@ def check_against_schema(op: Operation, schema: Schema, findings: Findings) -> N
     for item in op.items:
         column = findings.look_up(item.fbs_field, columns, f"a field of {table.name}")
         if column and _check_type(item, column, findings) and isinstance(item, Field):
-            _check_default(item, column, findings)
+            _check_default(item, column, schema, findings)
             _check_enum(item, schema, findings)
     carried = {item.fbs_field for item in op.items}
     for column in table.live:
@@ -50,16 +51,23 @@ def _check_type(item: Tensor | Field, column: Column, findings: Findings) -> boo
     return wanted == declared
 
 
-def _check_default(field: Field, column: Column, findings: Findings) -> None:
-    if field.kind != "scalar" or not field.fbs_default:
+def _check_default(
+    field: Field, column: Column, schema: Schema, findings: Findings
+) -> None:
+    ours, declared = field.fbs_default or "0", column.default or "0"
+    enum = schema.enums.get(column.type)
+    if enum and field.enum and field.enum.values:
+        declared = enum.default_of(column)
+        initial = [each.sdk for each in field.choices if each.frontend == field.default]
+        agree = declared in (ours, *map(unqualified, initial))
+    elif field.kind == "scalar" and not field.nullable:
+        is_expression = bool(field.default) and not field.fbs_default
+        numbers = {parse_number(text, field.c_type) for text in (ours, declared)}
+        agree = is_expression or len(numbers) == 1
+    else:
         return
-    declared = column.default or "0"
-    if parse_number(declared, field.c_type) != parse_number(
-        field.fbs_default, field.c_type
-    ):
-        message = (
-            f"'{field.name}' starts as {field.fbs_default}, in the schema as {declared}"
-        )
+    if not agree:
+        message = f"'{field.name}' starts as {ours}, in the schema as {declared}"
         findings.warn(_CODE, message, field, "give both the same default")
 
 
@@ -82,3 +90,36 @@ def _check_enum(field: Field, schema: Schema, findings: Findings) -> None:
     ):
         message = f"'enum_def' lacks the schema's {', '.join(extra)}"
         findings.warn(_CODE, message, field, "add the values")
+
+
+def check_wire_format(
+    op: Operation, former: Schema, current: Schema, findings: Findings
+) -> None:
+    """Warn of each field that reads the bytes of a stored graph in a new way."""
+    tables = [schema.tables.get(op.config.fbs_table) for schema in (former, current)]
+    old, new = (
+        {str(column.name): column for column in table.columns} if table else {}
+        for table in tables
+    )
+    for item in op.items:
+        if (name := item.fbs_field) not in old or name not in new:
+            continue
+        before, after = _meaning(old[name], former), _meaning(new[name], current)
+        changed = [what for what in before if before[what] != after.get(what)]
+        if changed:
+            message = f"'{name}' changes its {changed[0]}: stored graphs may be misread"
+            hint = "if any exist, undo that and use a new 'fbs_field' or value"
+            findings.warn(_CODE, message, item, hint)
+
+
+def _meaning(column: Column, schema: Schema) -> dict[str, object]:
+    """What decides how the column's bytes are read."""
+    enum = schema.enums.get(column.type)
+    meaning: dict[str, object] = {"type": enum.storage if enum else column.type}
+    if "deprecated" in column.annotations:
+        return meaning
+    if enum is None:
+        is_zero = column.default in ("", "0", "0.0", "false")
+        return meaning | {"default": "" if is_zero else column.default}
+    meaning |= {f"number for {name}": value for name, value in enum.members.items()}
+    return meaning | {"default": enum.default_of(column)}

@@ -128,8 +128,12 @@ def _field(
     if column.nullable:
         entry["required"] = "false"
         return entry | ({"fbs_optional": "true"} if column.type == "bool" else {})
-    if parse_number(column.default, NUMBER_TYPES[_TYPES[column.type]][0]):
+    if number := parse_number(column.default, NUMBER_TYPES[_TYPES[column.type]][0]):
         entry["default_value"] = column.default
+    elif number is None and column.default:
+        message = f"the draft lacks the default of '{column.name}', {column.default}"
+        hint = "give it as a C++ expression in 'default_value'"
+        findings.warn("schema-mismatch", message, column.name, hint)
     return entry
 
 
@@ -144,8 +148,8 @@ def _mode(column: Column, enum: EnumType) -> _Entry:
         "backend_type_name": f"HIPDNN_TYPE_{capitals}_EXT",
         "test_backend_value": f"HIPDNN_{capitals}_{real[-1]}",
     }
-    if column.default in real:
-        entry["default_value"] = column.default
+    if (default := enum.default_of(column)) in real:
+        entry["default_value"] = default
     # The frontend keeps 0 for NOT_SET.
     clashes = len(real) < len(enum.members) and 0 in map(enum.members.get, real)
     members = []

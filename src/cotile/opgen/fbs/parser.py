@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...diagnostics import Error, Location
+from ..config.scalars import parse_int
 from ..cpp import COMMENT
 from ..findings import Text, failure
-from ..inputs import read_text
+from ..inputs import passes, read_text
 
 _TOKEN = re.compile(rf'(?P<comment>{COMMENT})|"(?:\\.|[^"\\\n])*"|[-+\w.]+|\S')
 _ALIASES = {"int64": "long", "int32": "int", "float32": "float", "int8": "byte"}
@@ -53,6 +55,12 @@ class EnumType:
     storage: str
     members: dict[str, int]
 
+    def default_of(self, column: Column) -> str:
+        """The member that `column` starts as. A schema may give its number, or none."""
+        number = parse_int(column.default or "0")
+        names = (name for name, value in self.members.items() if value == number)
+        return next(names, column.default)
+
 
 def file_of(declaration: Table | EnumType) -> str:
     return Path(declaration.name.location.file).name
@@ -71,18 +79,18 @@ class Schema:
 
 def load_schema(path: Path) -> Schema:
     """The declarations of `path` and of all that it includes."""
-    schema, waiting, seen = Schema(), [path], {path.resolve()}
+    schema, waiting, seen = Schema(), [path], {os.path.realpath(path)}
     while waiting:
         file = waiting.pop()
         parsed = parse_schema(file, read_text(file))
         schema.update(parsed)
         for name in parsed.includes:
             included = file.parent / name
-            if not included.is_file():
+            if not passes(included.is_file):
                 hint = "put it beside the schema that includes it"
                 raise failure("unreadable", f"there is no file {name}", name, hint)
-            if included.resolve() not in seen:
-                seen.add(included.resolve())
+            if (real := os.path.realpath(included)) not in seen:
+                seen.add(real)
                 waiting.append(included)
     return schema
 

@@ -109,6 +109,9 @@ def _check_members(
         for tensor in side:
             if complaint := IDENTIFIER.complaint(tensor.enum_name):
                 findings.error("bad-name", complaint, tensor.port, "add an 'enum_name'")
+            if not -(2**31) <= tensor.enum_value < 2**31:
+                message = f"the 'enum_value' of '{tensor.port}' does not fit 32 bits"
+                findings.error("bad-value", message, tensor.port, "use a smaller one")
 
 
 def _attributes_header(

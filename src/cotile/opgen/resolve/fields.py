@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 
 from ..config import keys
-from ..config.scalars import Values, parse_number
+from ..config.scalars import Values, parse_bool, parse_number
 from ..findings import Findings
 from ..model import Field, Sample
 from ..spelling import SDK, unqualified, vector_literal
@@ -21,8 +21,10 @@ NUMBER_TYPES = {
     "scalar_int64": ("int64_t", "HIPDNN_TYPE_INT64", "long"),
     "bool": ("bool", "HIPDNN_TYPE_BOOLEAN", "bool"),
 }
-# A default that looks like this is meant as a number, not as an expression.
-_NUMERAL = re.compile(r"[-+]?[0-9.][0-9., ]*([eE][-+]?[0-9]+)?[fF]?")
+# A default that looks like this is meant as a value, not as an expression.
+_PLAIN_VALUE = re.compile(
+    r"(?i)[-+]?([0-9.][0-9_., ]*(e[-+]?[0-9]+)?f?|0x[0-9a-f]+|\.?inf|\.nan)"
+)
 
 
 def resolve_fields(config: keys.OperationKeys, findings: Findings) -> tuple[Field, ...]:
@@ -65,7 +67,9 @@ def _with_types(written: keys.DataField, findings: Findings) -> Field:
     literal = parse_number(default, c_type) if c_type and not is_vector else None
     if literal is not None:
         default = scalar_sample(literal, c_type).frontend
-    elif c_type and _NUMERAL.fullmatch(default):
+    elif c_type and (
+        _PLAIN_VALUE.fullmatch(default) or parse_bool(default) is not None
+    ):
         message = f"{str(default)!r} is not a value of type {c_type}"
         findings.error("wrong-type", message, default, "write one that fits the field")
     return Field(
@@ -101,7 +105,9 @@ def _with_samples(
 ) -> Field:
     """Values that the config leaves open differ by `index`, so that a swap shows."""
     chosen = [
-        _read(field, each, findings) for each in (given, written.test_value) if each
+        _read(field, each, findings)
+        for each in (given, written.test_value)
+        if each or (each is not None and field.kind == "scalar")
     ]
     if field.c_type == "bool":
         invented = [(field.fbs_default != "true",), (False,), (True,)]

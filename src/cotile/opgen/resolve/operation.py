@@ -142,5 +142,7 @@ def _definitions(op: Operation) -> Iterator[tuple[str, object]]:
     for field in op.fields:
         if field.enum and field.enum.values and not field.shared:
             yield field.enum.sdk_type, field
+            yield f"hipdnn_frontend::{field.frontend_type}", field
+            yield field.c_type, field
             yield field.tag, field.tag
             yield from ((value.c_name, value.name) for value in field.enum.values)

@@ -118,10 +118,12 @@ def _constraint(
     if (bounds.equals is None) == (bounds.minimum is None and bounds.maximum is None):
         message = "a constraint takes either 'equals', or 'minimum' and 'maximum'"
         findings.error("conflict", message, bounds, "keep one of the two forms")
-    least, most = bounds.equals or bounds.minimum, bounds.equals or bounds.maximum
-    minimum = read_number(least, field.c_type, findings) if least else None
+    least, most = bounds.minimum, bounds.maximum
+    if bounds.equals is not None:
+        least = most = bounds.equals
+    minimum = None if least is None else read_number(least, field.c_type, findings)
     if not isinstance(most, keys.Extent):
-        maximum = read_number(most, field.c_type, findings) if most else None
+        maximum = None if most is None else read_number(most, field.c_type, findings)
         return Constraint(field, minimum, maximum, None)
     known = {
         name: tensor

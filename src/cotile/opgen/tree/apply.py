@@ -7,8 +7,15 @@ from pathlib import Path
 
 from ...diagnostics import Location
 from .. import layout
-from ..fbs import Schema, check_against_schema, parse_schema, render_schema
+from ..fbs import (
+    Schema,
+    check_against_schema,
+    check_wire_format,
+    parse_schema,
+    render_schema,
+)
 from ..findings import failure
+from ..inputs import passes
 from ..listings import without_file
 from ..model import Operation
 from ..outputs import constants_file, files_of, node_files
@@ -21,12 +28,14 @@ from .edits import Editor
 
 # Older trees have no heuristics.
 _OPTIONAL = (layout.FEATURES, layout.FEATURE_TESTS)
+# Any other file with a stamp is somebody's backup.
+_SOURCES = (".h", ".hpp", ".cpp")
 
 
 def find_root(path: Path) -> Path:
     """The hipDNN folder at `path`, which may also be the repository around it."""
     for root in (path, path / "projects" / "hipdnn"):
-        if (root / layout.C_API).is_file():
+        if passes((root / layout.C_API).is_file):
             return root
     message = f"this is no hipDNN tree: it has no {layout.C_API}"
     hint = "name the folder that holds 'backend' and 'frontend'"
@@ -38,12 +47,14 @@ def apply_to_tree(
 ) -> None:
     if mode != "frontend":
         operations = _settle_ownership(operations, workspace)
+        borrowed.check_dropped(operations, workspace)
         _update_schemas(operations, workspace)
     for op in operations:
         _apply(op, mode, workspace)
     if not workspace.findings.errors:
         for op in operations:
             borrowed.check_enums(op, workspace)
+            borrowed.check_constants(op, workspace)
 
 
 def _settle_ownership(
@@ -67,7 +78,8 @@ def _read_schemas(workspace: Workspace) -> Schema:
 
 def _update_schemas(operations: Sequence[Operation], workspace: Workspace) -> None:
     """Generate the schemas that nobody wrote by hand, and check against them all."""
-    known = _read_schemas(workspace)
+    former, known = _read_schemas(workspace), Schema()
+    known.update(former)
     generated = {
         f"{layout.SCHEMAS}/{op.schema_file}": op
         for op in operations
@@ -82,6 +94,7 @@ def _update_schemas(operations: Sequence[Operation], workspace: Workspace) -> No
     known = _read_schemas(workspace)
     for op in operations:
         check_against_schema(op, known, workspace.findings)
+        check_wire_format(op, former, known, workspace.findings)
 
 
 def _generates_schema(op: Operation, known: Schema, workspace: Workspace) -> bool:
@@ -142,7 +155,8 @@ def _remove_leftovers(
     current.add(constants_file(op, []).path)
     for folder in layout.GENERATED_FOLDERS[mode]:
         for path in workspace.files_in(folder):
-            if path not in current and workspace.retire(path, op.name):
+            is_leftover = path.endswith(_SOURCES) and path not in current
+            if is_leftover and workspace.retire(path, op.name):
                 _unlist(path, shared, workspace)
 
 

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from .. import layout
 from ..cpp import code_of, mentions
 from ..model import Field, Operation
+from ..places import InEnum, NotFoundError
+from ..render import render_macro
 from ..spelling import unqualified
-from ..stamps import find_blocks
+from ..stamps import find_blocks, find_stamp
 from ..workspace import Workspace
 from .edits import Editor
 
@@ -48,6 +50,32 @@ def settle_ownership(
         hint = "apply the operation that owns them first, or remove 'shared'"
         workspace.findings.warn("unowned", message, op.config.name, hint)
     return replace(op, owned=op.owned - ceded | set(adopted))
+
+
+def check_dropped(operations: Sequence[Operation], workspace: Workspace) -> None:
+    """Refuse to take out an attribute or an enum that another operation still uses."""
+    uses = {op.name: [*op.attributes, *(f.tag for f in op.fields)] for op in operations}
+    users = {name: " ".join(names) for name, names in uses.items()}
+    for path in workspace.files_in(layout.DESCRIPTORS, "*.cpp"):
+        text = workspace.read(path) or ""
+        stamp = find_stamp(text)
+        if not stamp or stamp.owner not in uses:
+            users[path] = text
+    for op in operations:
+        for name in _dropped(op, workspace):
+            others = (user for user in users if user != op.name)
+            if user := next((u for u in others if mentions(users[u], name)), ""):
+                message = f"{op.name} no longer defines {name}, which {user} uses"
+                hint = "keep it, or first move its definition out of the opgen markers"
+                workspace.findings.error("not-in-tree", message, op.config.name, hint)
+
+
+def _dropped(op: Operation, workspace: Workspace) -> Iterator[str]:
+    for path in (layout.ATTRIBUTE_NAMES, layout.ATTRIBUTE_TYPES):
+        for block in find_blocks(workspace.read(path) or ""):
+            if block.owner == op.name and not block.kept:
+                names = re.findall(r"(\w+)\s*=", code_of(block.body))
+                yield from (name for name in names if name not in op.owned)
 
 
 def check_attributes(op: Operation, workspace: Workspace) -> None:
@@ -94,8 +122,39 @@ def check_headers(op: Operation, workspace: Workspace) -> bool:
     return not missing
 
 
+def check_constants(op: Operation, workspace: Workspace) -> None:
+    """Warn where another operation gave the same constant a different value."""
+    text = workspace.read(f"{layout.CONSTANTS}/{op.constants_header}") or ""
+    for block in (each for each in find_blocks(text) if each.owner != op.name):
+        theirs = "".join(block.body.split())
+        for name in (each for each in op.constants if mentions(block.body, each)):
+            ours = "".join(render_macro("backend.constants", op, [name]).split())
+            if ours not in theirs:
+                message = f"the tests will use {block.owner}'s value of {name}"
+                hint = "give each operation its own 'tensor_const_prefix' and constants"
+                where = op.config.test_data.constants_include
+                workspace.findings.warn("shared-constant", message, where, hint)
+
+
+def _check_frontend_values(field: Field, workspace: Workspace) -> None:
+    try:
+        members = InEnum(field.frontend_type).members(
+            workspace.read(layout.TYPES) or ""
+        )
+    except NotFoundError:
+        return  # An alias, say, which is left to the compiler.
+    known = {member.name for member in members}
+    names = (unqualified(sample.frontend) for sample in field.choices)
+    if absent := [name for name in names if name not in known]:
+        message = f"the tree's enum {field.frontend_type} has no {', '.join(absent)}"
+        hint = "correct 'frontend_type' or the values' names, or add the values"
+        workspace.findings.error("not-in-tree", message, field, hint)
+
+
 def check_enums(op: Operation, workspace: Workspace) -> None:
     for field in op.fields:
+        if field.enum:
+            _check_frontend_values(field, workspace)
         for path, name in _enum_names(field):
             if not mentions(workspace.read(path) or "", unqualified(name)):
                 message = f"'{field.name}' needs {name}, which {path} lacks"

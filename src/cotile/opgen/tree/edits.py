@@ -99,7 +99,8 @@ class Editor:
         foreign = self.foreign_text(piece.path)
         names = [name for name in piece.names if not mentions(foreign, name)]
         if not names and piece.partner and not mentions(foreign, piece.partner):
-            message = f"{piece.path} already gives {piece.names[0]} to another class"
+            other = "enum" if piece.field else "class"
+            message = f"{piece.path} already gives {piece.names[0]} to another {other}"
             where = (
                 piece.names[0]
                 if hasattr(piece.names[0], "location")
