@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from support.paths import ROOT
 from support.ptx import finding, run
 
 LANES = np.arange(32)
@@ -270,3 +271,10 @@ def test_a_failed_assertion():
         @!%first call __assertfail, (a, b, line, b, b); }"""
     found = finding(body, before=text("condition", "i < n") + text("file", "a.cu"))
     assert "thread 1 " in found.message and "`i < n` at a.cu:12" in found.message
+
+
+def test_the_example_in_the_manual():
+    manual = (ROOT / "docs" / "emulator.md").read_text()
+    names = {}
+    exec(manual.split("```python")[1].split("```")[0], names)
+    assert names["statistics"].bank_conflicts == 0

@@ -161,7 +161,7 @@ class Decoder:
 
     def source(self, text: str, type_: Type) -> Reader:
         """What it reads may be a view, which the next write to the register changes."""
-        if text[0] == "!":
+        if text[0] == "!" and type_ is PRED and text[1:]:
             plain = self.source(text[1:], PRED)
             return lambda lanes: ~plain(lanes)
         bank, row = register = self.register(text, type_)

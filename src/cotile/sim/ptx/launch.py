@@ -34,16 +34,20 @@ class Launch:
 
     def __init__(self, memory: GlobalMemory, function: Function, shape: Shape) -> None:
         self.memory, self.function = memory, function
-        self.grid, self.block, self.cluster, self.shared_bytes, self._together = shape
+        self.grid: Dims = shape.grid
+        self.block: Dims = shape.block
+        self.cluster: Dims = shape.cluster
+        self.shared_bytes: int = shape.shared_bytes
+        self._together = shape.cooperative
         self.block_size = math.prod(self.block)
-        self.block_stride = align_up(self.block_size, WARP)
-        self.cluster_size = math.prod(self.cluster)
+        self.block_stride: int = align_up(self.block_size, WARP)
+        self.cluster_size: int = math.prod(self.cluster)
         blocks = math.prod(self.grid) if self._together else self.cluster_size
         block, thread = np.divmod(
             np.arange(blocks * self.block_stride), self.block_stride
         )
         self.present = thread < self.block_size
-        self.thread_ids = _points(self.block)[thread % self.block_size]
+        self.thread_ids: Array = _points(self.block)[thread % self.block_size]
         self.warpgroup_of = block * self.block_stride + thread // WARPGROUP * WARPGROUP
         self.files = function.layout.make_files(len(thread))
 

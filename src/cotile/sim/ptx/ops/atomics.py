@@ -15,16 +15,12 @@ from ..spaces import Piece
 from ..syntax import split
 from .accesses import SCOPES, elements, gather, memory_operand, scatter, without_hints
 from .floats import extreme
+from .integers import REDUCTIONS
 
 Update = Callable[..., Any]
 
 _UPDATES: dict[str, Update] = {
-    "add": np.add,
-    "min": np.minimum,
-    "max": np.maximum,
-    "and": np.bitwise_and,
-    "or": np.bitwise_or,
-    "xor": np.bitwise_xor,
+    **REDUCTIONS,
     "inc": lambda old, limit: np.where(old >= limit, 0, old + 1),
     "dec": lambda old, limit: np.where((old == 0) | (old > limit), limit, old - 1),
     "exch": lambda old, new: new,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..decoder import Decoder, instruction
-from ..formats import PRED, U32, Array
+from ..formats import PRED, TYPES, U32, Array
 from ..lanes import Action
 from ..literals import integer
 
@@ -86,7 +86,7 @@ def _op_shift(d: Decoder) -> Action:
 
 
 def _both(low: Array, high: Array) -> Array:
-    return high.astype(np.uint64) << np.uint64(32) | low
+    return np.asarray(high.astype(np.uint64) << np.uint64(32) | low)
 
 
 @instruction("shf")
@@ -94,7 +94,7 @@ def _op_funnel(d: Decoder) -> Action:
     left, wrap, t = (
         d.need("l", "r") == "l",
         d.need("wrap", "clamp") == "wrap",
-        d.integer_type(),
+        TYPES[d.need("b32")],
     )
 
     def funnel(low: Array, high: Array, count: Array) -> Array:
@@ -184,7 +184,7 @@ def _op_szext(d: Decoder) -> Action:
 
 @instruction("prmt")
 def _op_prmt(d: Decoder) -> Action:
-    t, mode = d.integer_type(), _PERMUTATIONS.get(d.take(*_PERMUTATIONS))
+    t, mode = TYPES[d.need("b32")], _PERMUTATIONS.get(d.take(*_PERMUTATIONS))
     places = np.arange(0, 16, 4, dtype=np.uint32)
 
     def permute(a: Array, b: Array, selector: Array) -> Array:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..decoder import Decoder, instruction
-from ..formats import PRED, Array, Type
+from ..faults import malformed
+from ..formats import PRED, TYPES, Array, Type
 from ..lanes import Action, Lanes, Reader
 
 _COMPARISONS: dict[str, Callable[[Array, Array], Any]] = {
@@ -76,6 +77,8 @@ def _op_setp(d: Decoder) -> Action:
     t = d.type()
     compare, combine = _comparison(d, t), _combination(d)
     first, second = d.targets_of(d.operands(3, 4)[0], PRED)
+    if second is None and t.packed:
+        raise malformed(f"a comparison of .{t.name} sets two predicates, `p|q`")
     if second is None:
         return lambda lanes: first(lanes, combine(lanes, compare(lanes)))
 
@@ -92,6 +95,8 @@ def _op_setp(d: Decoder) -> Action:
 @instruction("set")
 def _op_set(d: Decoder) -> Action:
     result, t = d.type(), d.type()
+    if result.size < 2 or (t.packed and result.size != t.size):
+        raise d.unknown()
     compare, combine = _comparison(d, t), _combination(d)
     write = d.target(d.operands(3, 4)[0], result)
 
@@ -120,4 +125,4 @@ def _op_slct(d: Decoder) -> Action:
 
 @instruction("testp")
 def _op_testp(d: Decoder) -> Action:
-    return d.compute(_TESTS[d.need(*_TESTS)], PRED, d.type())
+    return d.compute(_TESTS[d.need(*_TESTS)], PRED, TYPES[d.need("f32", "f64")])

@@ -7,7 +7,17 @@ from collections.abc import Callable
 import numpy as np
 
 from ..decoder import Decoder, instruction
-from ..formats import F32, F64, ROUNDINGS, TO_INTEGER, Array, Format, Type, sum_to_odd
+from ..formats import (
+    F32,
+    F64,
+    PRED,
+    ROUNDINGS,
+    TO_INTEGER,
+    Array,
+    Format,
+    Type,
+    sum_to_odd,
+)
 from ..lanes import Action
 from .floats import clamp_to_unit, relu
 from .integers import saturate
@@ -20,6 +30,8 @@ Convert = Callable[[Array], Array]
 @instruction("cvt")
 def _op_cvt(d: Decoder) -> Action:
     to, of = d.type(), d.type()
+    if PRED in (to, of) or (of.packed and not to.packed):
+        raise d.unknown()
     if not to.format and not of.format:
         clamp = d.take("sat")
         return d.compute(lambda a: saturate(a, to) if clamp else a, to, of)

@@ -13,11 +13,13 @@ from ..lanes import Action, Lanes
 from .floats import decode_float
 
 _PAIRS = {"s16x2": "i2", "u16x2": "u2"}
-_SIMPLE: dict[str, Any] = {
+REDUCTIONS: dict[str, Any] = {
     "add": np.add,
-    "sub": np.subtract,
     "min": np.minimum,
     "max": np.maximum,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
 }
 
 
@@ -29,7 +31,7 @@ def saturate(values: Array, type_: Type) -> Array:
 
 @instruction("add", "sub", "min", "max")
 def _op_simple(d: Decoder) -> Action:
-    function = _SIMPLE[d.name]
+    function: Any = np.subtract if d.name == "sub" else REDUCTIONS[d.name]
     if d.name in ("min", "max") and d.take("relu"):
         plain = function
         function = lambda a, b: np.maximum(plain(a, b), 0)  # noqa: E731

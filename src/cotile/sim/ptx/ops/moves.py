@@ -23,6 +23,8 @@ def _part_type(whole: Type, count: int) -> Type:
 def _op_mov(d: Decoder) -> Action:
     t, (destination, operand) = d.type(), d.operands(2)
     targets, sources = split(destination), split(operand)
+    if not targets or not sources:
+        raise malformed("a vector cannot be empty")
     if len(targets) > 1:
         part = _part_type(t, len(targets))
         read, writers = d.source(operand, t), [d.target(name, part) for name in targets]

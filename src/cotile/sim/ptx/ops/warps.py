@@ -2,24 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from ....arch.nvidia import WARP
 from ..companies import lane_bits
 from ..decoder import Decoder, instruction
-from ..formats import PRED, U32, Array
+from ..formats import PRED, TYPES, U32, Array
 from ..lanes import Action, Company, Lanes
+from .integers import REDUCTIONS
 
-_REDUCTIONS: dict[str, Any] = {
-    "add": np.add,
-    "min": np.minimum,
-    "max": np.maximum,
-    "and": np.bitwise_and,
-    "or": np.bitwise_or,
-    "xor": np.bitwise_xor,
-}
 # What a shuffle gets from a lane that takes no part. As a float it is NaN.
 _UNDEFINED = 0xFFFFFFFF
 _LANES = np.arange(WARP, dtype=np.uint32)
@@ -54,7 +45,7 @@ def _of_members(lanes: Lanes, values: Array) -> tuple[Array, Array]:
 
 @instruction("shfl")
 def _op_shfl(d: Decoder) -> Action:
-    mode, t = d.need("up", "down", "bfly", "idx"), d.type()
+    mode, t = d.need("up", "down", "bfly", "idx"), TYPES[d.need("b32")]
     destination, *operands = _with_members(d, 4)
     write, write_valid = d.targets_of(destination, t)
     value, amount, control = (d.source(operand, t) for operand in operands)
@@ -113,7 +104,7 @@ def _op_match(d: Decoder) -> Action:
 
 @instruction("redux")
 def _op_redux(d: Decoder) -> Action:
-    name, t = d.need(*_REDUCTIONS), d.type()
+    name, t = d.need(*REDUCTIONS), d.type()
     if t.format:
         raise d.unknown()
     destination, operand = _with_members(d, 2)
@@ -122,7 +113,7 @@ def _op_redux(d: Decoder) -> Action:
     def reduce(lanes: Lanes) -> None:
         rows, members = _of_members(lanes, read(lanes))
         neutral = 0 if name in ("add", "xor") else read(lanes)[:, None]
-        write(lanes, _REDUCTIONS[name].reduce(np.where(members, rows, neutral), axis=1))
+        write(lanes, REDUCTIONS[name].reduce(np.where(members, rows, neutral), axis=1))
 
     return reduce
 
