@@ -4,9 +4,9 @@
 
 A program passes if it exits with 0, prints no failure, and prints the `CHECK:` lines
 of its source in order. It runs from a copy, with timing off and its default sizes
-halved down to `--largest`; if it fails so, it runs again at its own sizes. With
-`--probe`, a program that passes runs once more with every kernel's outputs zeroed,
-which shows whether its check looks at them.
+halved down to `--largest`. With `--probe`, a program that passes runs once more on the
+CPU with every kernel's outputs zeroed, which shows whether its check looks at them.
+With `--target sim`, the codes of the simulator's warnings are counted too.
 """
 
 from __future__ import annotations
@@ -123,19 +123,10 @@ def run_program(path: Path, text: str, args: argparse.Namespace) -> Result:
     reduced = reduce_sizes(text, args.largest)
     for old, new in args.reduce:
         reduced = reduced.replace(old, new)
-    if args.target == "sim":
-        return replace(run_once(path, reduced, args), reduced=reduced != text)
-    problems = []
-    for version in dict.fromkeys([reduced, text]):
-        problems.append(run_once(path, version, args).problem)
-        if not problems[-1]:
-            result = Result("", version != text)
-            if args.probe:
-                result.notices = bool(
-                    run_once(path, version, args, zeroed=True).problem
-                )
-            return result
-    return Result(problems[0])
+    result = replace(run_once(path, reduced, args), reduced=reduced != text)
+    if args.probe and not result.problem:
+        result.notices = bool(run_once(path, reduced, args, zeroed=True).problem)
+    return result
 
 
 def run_zeroed(file: str, folder: str, prepack: Any, *words: str) -> int:
