@@ -5,7 +5,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from support.gpu_arrays import GpuArray, install_cupy, install_torch
+from support.gpu_arrays import GpuArray, install_cupy, install_torch, torch_exchanging
 from support.tensors import random
 
 import cotile
@@ -133,8 +133,9 @@ def test_the_arguments_choose_the_device_and_the_context_is_restored(make_driver
     x, y = (GpuArray(driver, a.copy(), gpu=1) for _ in range(2))
     kernel(x, a, y)
     kernel(a, a, a.copy())
-    assert [gpu for _, gpu, _ in driver.launches] == [1, 0]
-    assert driver.contexts == before and driver.calls.count("cuCtxPushCurrent") == 1
+    kernel(*[x.of(lambda array: array[:, :0])] * 3)
+    assert [gpu for _, gpu, _ in driver.launches] == [1, 0, 1]
+    assert driver.contexts == before and driver.calls.count("cuCtxPushCurrent") == 2
     found = refusal(kernel, x, GpuArray(driver, a.copy()), y)
     assert found.code == "argument-device"
     assert found.message == "argument 'b' is on GPU 0, but 'a' is on GPU 1"
@@ -153,6 +154,24 @@ def test_torch_tensors_take_the_current_stream_and_never_wait(
     assert driver.calls == [*queries, "cuLaunchKernelEx"]
     assert output._version == 2
     assert np.array_equal(c.get(STREAM), 2 * a.shadow)
+
+
+def test_plain_torch_tensors_are_read_without_python(make_driver, load):
+    import torch
+
+    driver = make_driver([90, 90])
+    kernel, memory = load("add", driver), random(3, 2, 40)
+    far, (a, b, c) = GpuArray(driver, memory, gpu=1), torch.from_numpy(memory)
+    with torch_exchanging(far, STREAM):
+        kernel(a, b, c)
+        assert refusal(kernel, a, b[:1], c).code == "argument-shape"
+    assert driver.launches == [("cotile_add", 1, STREAM)]
+    assert "cuStreamSynchronize" not in driver.calls
+    result = far.get(STREAM)
+    assert np.array_equal(result[2], result[0] + result[1])
+    # As tensors of the CPU again, they are declined, and copied.
+    kernel(a, a, c)
+    assert torch.equal(c, 2 * a)
 
 
 def test_a_result_is_made_by_the_callers_library(monkeypatch, driver, load):

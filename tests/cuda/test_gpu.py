@@ -1,4 +1,4 @@
-"""What only hardware can show. The CPU target is the reference."""
+"""What only hardware can show."""
 
 import numpy as np
 import pytest
@@ -31,21 +31,19 @@ def on_gpu(load):
     return on_gpu
 
 
-def assert_as_on_the_cpu(example, inputs, shape, *scalars):
-    results = poisoned(*shape, dtype=bfloat16), poisoned(*shape, dtype=bfloat16)
-    for target, result in zip((TARGET, "cpu"), results, strict=True):
-        (kernel,) = cotile.load(EXAMPLES / "gpu" / f"{example}.co", target)
-        kernel(*inputs, result, *scalars)
-    actual, expected = (result.astype(np.float32) for result in results)
-    np.testing.assert_allclose(actual, expected, rtol=0.01, atol=0.01, equal_nan=False)
+def check(example, inputs, expected, *scalars):
+    (kernel,) = cotile.load(EXAMPLES / "gpu" / f"{example}.co", TARGET)
+    result = poisoned(*expected.shape, dtype=bfloat16)
+    kernel(*inputs, result, *scalars)
+    np.testing.assert_allclose(result.astype(float), expected, rtol=0.01, atol=0.01)
 
 
 @pytest.mark.parametrize("example", GEMMS)
 @pytest.mark.parametrize("k", [0, 37, 64, 128, 288])
 @pytest.mark.parametrize(("m", "n"), [(130, 75), (2500, 4100)])
 def test_products(example, m, n, k):
-    operands = random(m, k, dtype=bfloat16), random(n, k, dtype=bfloat16)
-    assert_as_on_the_cpu(example, operands, (m, n))
+    a, b = random(m, k, dtype=bfloat16), random(n, k, dtype=bfloat16)
+    check(example, (a, b), a.astype(float) @ b.astype(float).T)
 
 
 @pytest.mark.parametrize("causal", [False, True])
@@ -53,7 +51,10 @@ def test_products(example, m, n, k):
 def test_attention(length, causal):
     shape = 2, 3, length, 128
     qkv = [random(*shape, dtype=bfloat16, seed=seed) for seed in range(3)]
-    assert_as_on_the_cpu("attention", qkv, shape, causal)
+    q, k, v = (x.astype(float) for x in qkv)
+    weights = np.exp(q @ k.swapaxes(2, 3) / 128**0.5)
+    weights = np.tril(weights) if causal else weights
+    check("attention", qkv, weights @ v / weights.sum(3, keepdims=True), causal)
 
 
 def test_torch_tensors_of_any_strides_on_a_side_stream(torch, on_gpu):

@@ -22,7 +22,7 @@ def compiled(empty_cache, monkeypatch):
     """The names of the kernels that were really compiled."""
     names, compile = [], CpuBackend.compile
 
-    def record(backend, kernel):
+    def record(backend, kernel, cpp=None):
         names.append(kernel.name)
         return compile(backend, kernel)
 

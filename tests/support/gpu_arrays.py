@@ -1,11 +1,14 @@
 """Tensors in an emulated GPU's memory, as DLPack, CuPy and torch would show them."""
 
+import ctypes
 import sys
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 
 import numpy as np
 
+from cotile.runtime.cpu import fastcall
+from cotile.runtime.cpu.plans import TORCH
 from cotile.runtime.tensors.dlpack import DLTensor, capsule_pointer
 
 CUDA = 2
@@ -24,7 +27,7 @@ class GpuArray:
     """
 
     def __init__(self, driver, array, gpu=0, start=None):
-        self.driver, self.shadow, self.streams = driver, array, []
+        self.driver, self.shadow, self.streams, self.gpu = driver, array, [], gpu
         self.memory = _owner(array).reshape(-1, order="A").view(np.uint8)
         self.start = start
         if start is None:
@@ -37,7 +40,7 @@ class GpuArray:
 
     def of(self, change):
         """Another view of the same device memory."""
-        return type(self)(self.driver, change(self.shadow), start=self.start)
+        return type(self)(self.driver, change(self.shadow), self.gpu, self.start)
 
     def get(self, stream=None):
         """The contents, after the work in `stream` if one is given."""
@@ -48,7 +51,7 @@ class GpuArray:
         return self.shadow.copy()
 
     def __dlpack_device__(self):
-        return CUDA, 0
+        return CUDA, self.gpu
 
     def __dlpack__(self, *, stream):
         self.streams.append(stream)
@@ -110,3 +113,34 @@ def install_torch(monkeypatch, driver, stream):
     current = SimpleNamespace(cuda_stream=stream)
     monkeypatch.setattr(torch.cuda, "current_stream", lambda device: current)
     return claim
+
+
+@contextmanager
+def torch_exchanging(far, stream):
+    """torch's C functions say that views of `far.shadow` lie in it, on `stream`."""
+    fastcall.notice_torch()
+    before, word, status = fastcall._torch.raw, ctypes.c_uint64, ctypes.c_int
+    describing = ctypes.PYFUNCTYPE(status, word, word)
+    real = describing(*TORCH.unpack(before, "describe"))
+
+    @describing
+    def describe(value, place):
+        failed, tensor = real(value, place), DLTensor.from_address(place)
+        tensor.data += far.start - far.memory.ctypes.data
+        tensor.device_type, tensor.device_id = CUDA, far.gpu
+        return failed
+
+    @ctypes.CFUNCTYPE(status, ctypes.c_int, ctypes.c_int, word)
+    def current_stream(type, device, place):
+        word.from_address(place).value = (
+            stream if (type, device) == (CUDA, far.gpu) else 0
+        )
+        return 0
+
+    for name, function in (("describe", describe), ("current_stream", current_stream)):
+        address = ctypes.cast(function, ctypes.c_void_p).value
+        word.from_buffer(fastcall._torch, TORCH.offset(name)).value = address
+    try:
+        yield
+    finally:
+        fastcall._torch.raw = before

@@ -10,6 +10,7 @@ import ctypes
 import sys
 
 from ...backends.cpu.abi import ARG, CALL
+from ...backends.cpu.native import libc
 from ...backends.cpu.native.function import (
     Function,
     build_natives,
@@ -19,9 +20,10 @@ from ...backends.cpu.native.function import (
     return_if,
 )
 from ...backends.cpu.structs import Array, Struct
+from ...backends.gpu.host.abi import REQUEST
 from ...ir import F32, F64, I1, I32, I64, PTR, U8, IRBuilder, KernelDef, Type, Value
 from ...ir.types import MAX_RANK
-from ..tensors.dlpack import CPU_DEVICE, DLTensor
+from ..tensors.dlpack import CPU_DEVICE, CUDA_DEVICE, DLTensor
 from .plans import MAX_PARAMS, PARAM, PLAN, TORCH, Kind
 
 # An object's header ends with its type.
@@ -119,9 +121,13 @@ def _expect(b: IRBuilder, answer: Value, singleton: Value) -> None:
     _decline_after_error(b, b.cmp_ne(answer, singleton))
 
 
-@native(PTR, PTR, PTR, PTR, result=I1)
+def _is_for_gpu(b: IRBuilder, plan: Value) -> Value:
+    return is_set(b, PLAN.load(b, plan, "request"))
+
+
+@native(PTR, PTR, PTR, PTR, PTR, result=I1)
 def read_torch(
-    b: IRBuilder, plan: Value, param: Value, tensor: Value, arg: Value
+    b: IRBuilder, plan: Value, param: Value, tensor: Value, arg: Value, device: Value
 ) -> None:
     torch, false = PLAN.load(b, plan, "torch"), PLAN.load(b, plan, "false")
     described = b.stack(ctypes.sizeof(DLTensor))
@@ -132,7 +138,9 @@ def read_torch(
     status = b.invoke(TORCH.load(b, torch, "describe"), [tensor, described], I32)
     _decline_after_error(b, is_set(b, status))
     data, shape, strides = (field(name, PTR) for name in ("data", "shape", "strides"))
-    _decline_if(b, b.cmp_ne(field("device_type", I32), CPU_DEVICE))
+    wanted = b.select(_is_for_gpu(b, plan), b.const(CUDA_DEVICE, I32), CPU_DEVICE)
+    _decline_if(b, b.cmp_ne(field("device_type", I32), wanted))
+    b.ptr_store(device, field("device_id", I32))
     _decline_if(b, b.cmp_ne(field("dtype", I32), PARAM.load(b, param, "dlpack_dtype")))
     _decline_if(b, is_zero(b, data) | is_zero(b, strides))
     start, size = (
@@ -152,17 +160,18 @@ def read_torch(
     b.ret(b.const(True, I1))
 
 
-@native(PTR, PTR, PTR, PTR, result=I1, inline=True)
+@native(PTR, PTR, PTR, PTR, PTR, result=I1, inline=True)
 def read_tensor(
-    b: IRBuilder, plan: Value, param: Value, value: Value, arg: Value
+    b: IRBuilder, plan: Value, param: Value, value: Value, arg: Value, device: Value
 ) -> None:
     ARG.store(b, arg, "dtype", PARAM.load(b, param, "dtype"))
     with b.scf_if(_has_type(b, value, PLAN, plan, "array_type")):
+        _decline_if(b, _is_for_gpu(b, plan))
         b.ret(read_array(b, param, value, arg))
     torch = PLAN.load(b, plan, "torch")
     plain = _has_type(b, value, TORCH, torch, "tensor_type")
     _decline_if(b, ~(plain | _has_type(b, value, TORCH, torch, "parameter_type")))
-    b.ret(read_torch(b, plan, param, value, arg))
+    b.ret(read_torch(b, plan, param, value, arg, device))
 
 
 @native(PTR, PTR, PTR, PTR, result=I1, inline=True)
@@ -194,6 +203,17 @@ def read_number(
     b.ret(b.const(True, I1))
 
 
+@native(PTR, PTR, I32, result=I1)
+def fill_request(b: IRBuilder, plan: Value, request: Value, device: Value) -> None:
+    """With torch's current stream on the device of the tensors."""
+    libc.memcpy.run(b, request, PLAN.load(b, plan, "request"), REQUEST.size)
+    REQUEST.store(b, request, "device", b.index(device) + 1)
+    function = TORCH.load(b, PLAN.load(b, plan, "torch"), "current_stream")
+    arguments = b.const(CUDA_DEVICE, I32), device, REQUEST.address(b, request, "stream")
+    _decline_after_error(b, is_set(b, b.invoke(function, arguments, I32)))
+    b.ret(b.const(True, I1))
+
+
 def _return_object(b: IRBuilder, plan: Value, name: str) -> None:
     value = PLAN.load(b, plan, name)
     _keep.run(b, value)
@@ -204,17 +224,22 @@ def _return_object(b: IRBuilder, plan: Value, name: str) -> None:
 def cotile_call(b: IRBuilder, owner: Value, values: Value) -> None:
     """`owner` is the plan, as bytes, and `values` has an item for each parameter."""
     plan = _bytes_content(b, owner)
-    call, args = b.stack(CALL.size), b.stack(MAX_PARAMS * ARG.size)
-    with b.scf_for(0, PLAN.load(b, plan, "params")) as position:
+    call, args = b.stack(CALL.size), b.stack((MAX_PARAMS + 1) * ARG.size)
+    count, device = PLAN.load(b, plan, "params"), b.stack(4)
+    with b.scf_for(0, count) as position:
         param = PARAM.at(b, b.ptr_add(plan, PLAN.size), position)
         value, arg = _tuple_item(b, values, position), ARG.at(b, args, position)
         return_if(b, is_zero(b, value), value)
         is_tensor = b.cmp_eq(PARAM.load(b, param, "kind"), int(Kind.TENSOR))
-        for branch, read in zip(
-            b.scf_if_else(is_tensor), (read_tensor, read_number), strict=True
-        ):
-            with branch, b.scf_if(~read(b, plan, param, value, arg)):
-                _return_object(b, plan, "false")
+        tensor, number = b.scf_if_else(is_tensor)
+        with tensor, b.scf_if(~read_tensor(b, plan, param, value, arg, device)):
+            _return_object(b, plan, "false")
+        with number, b.scf_if(~read_number(b, plan, param, value, arg)):
+            _return_object(b, plan, "false")
+    with b.scf_if(_is_for_gpu(b, plan)):
+        filled = fill_request(b, plan, ARG.at(b, args, count), b.ptr_load(device, I32))
+        with b.scf_if(~filled):
+            _return_object(b, plan, "false")
     thread = _release_gil(b)
     status = b.invoke(PLAN.load(b, plan, "entry"), [call, args], I32)
     _take_gil.run(b, thread)

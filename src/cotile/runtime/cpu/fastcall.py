@@ -27,6 +27,7 @@ Fastcall = Callable[[tuple[object, ...]], bytes | bool | None]
 
 _METH_O = 8
 _DESCRIBE_OFFSET = 40  # Of `dltensor_from_py_object_no_sync` in `DLPackExchangeAPI`.
+_STREAM_OFFSET = 48  # Of `current_work_stream`, which every producer has.
 _KNOWN_NUMPY = ("1.", "2.")
 
 
@@ -81,6 +82,7 @@ def _describe_torch(tensor_type: type) -> None:
             tensor_type=_pin(tensor_type),
             parameter_type=_pin(torch.nn.Parameter),
             describe=describe,
+            current_stream=ctypes.c_uint64.from_address(table + _STREAM_OFFSET).value,
             is_neg=_pin(torch.Tensor.is_neg),
             storage_offset=_pin(torch.Tensor.storage_offset),
             requires_grad=_pin(sys.intern("requires_grad")),
@@ -108,8 +110,13 @@ def _pack_param(type: Type, written: bool) -> bytes | None:
     return None
 
 
-def make_fastcall(kernel: KernelDef, written: Sequence[bool], entry: int) -> Fastcall:
-    """The function for one kernel. It declines every call where it cannot be native."""
+def make_fastcall(
+    kernel: KernelDef, written: Sequence[bool], entry: int, request: int = 0
+) -> Fastcall:
+    """The function for one kernel. It declines every call where it cannot be native.
+
+    A GPU kernel must have a tensor parameter, and gives the address of its `request`.
+    """
     types = [param.type for param in kernel.params]
     params = [packed for packed in map(_pack_param, types, written) if packed]
     known = sys.implementation.name == "cpython" and np.__version__[:2] in _KNOWN_NUMPY
@@ -120,6 +127,7 @@ def make_fastcall(kernel: KernelDef, written: Sequence[bool], entry: int) -> Fas
         params=len(params),
         returns=kernel.result_type is not None,
         torch=ctypes.addressof(_torch),
+        request=request,
         array_type=id(np.ndarray),
         int_type=id(int),
         bool_type=id(bool),

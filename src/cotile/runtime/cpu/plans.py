@@ -20,12 +20,13 @@ class Kind(IntEnum):
 
 
 # A plan is this header and a `PARAM` for each parameter. Pointers are Python objects,
-# except `entry` and `torch`.
+# except `entry`, `torch` and `request`.
 PLAN = Struct(
     entry=PTR,
     params=I64,
     returns=I64,
     torch=PTR,
+    request=PTR,  # Null, or a GPU kernel's `REQUEST`. It then takes only GPU tensors.
     array_type=PTR,
     int_type=PTR,
     bool_type=PTR,
@@ -49,6 +50,7 @@ TORCH = Struct(
     tensor_type=PTR,
     parameter_type=PTR,
     describe=PTR,  # `int (PyObject*, DLTensor*)`
+    current_stream=PTR,  # `int (int device_type, int device, void** stream)`
     is_neg=PTR,
     storage_offset=PTR,
     requires_grad=PTR,  # The attribute's name.

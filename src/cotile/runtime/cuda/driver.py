@@ -18,6 +18,9 @@ _CONNECT = ctypes.CFUNCTYPE(ctypes.c_char_p, ctypes.c_char_p, ctypes.c_char_p)
 class Driver:
     """`table` is the address of a `DRIVER`, which is valid while this object lives."""
 
+    # Whether calls may bypass `holds` and `run`.
+    is_native = True
+
     def __init__(self, table: int) -> None:
         self.table = table
 

@@ -54,6 +54,8 @@ def _read(struct: Struct, address: int, field: str) -> tuple[int, ...]:
 class EmulatedDriver(Driver):
     """For one kernel. Findings call its PTX `name`."""
 
+    is_native = False
+
     def __init__(self, gpu: NvidiaTarget, name: str) -> None:
         self._gpu, self._name = gpu, name
         self._device = emulated_device(gpu)

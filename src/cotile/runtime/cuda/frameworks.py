@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from ..tensors.arguments import wrong_type
-from ..tensors.dlpack import describe_dlpack, device_type
+from ..tensors.dlpack import CUDA_DEVICE, describe_dlpack, device_type
 from ..tensors.memory import Description
 from ..tensors.pytorch import describe_torch, is_torch, loaded_torch, to_torch
 
 # DLPack's numbers for CUDA memory, and for managed memory.
-_CUDA_DEVICES = (2, 13)
+_CUDA_DEVICES = (CUDA_DEVICE, 13)
 # The default stream's handle, where 0 would mean that none is given.
 _LEGACY_STREAM = 1
 
@@ -52,8 +52,12 @@ class Framework:
 
     def __init__(self, first: Any) -> None:
         self.first = first
+        self.device = self._device()
         self.stream = self._current_stream()
         self.waits = False
+
+    def _device(self) -> int:
+        return int(self.first.__dlpack_device__()[1])
 
     def _current_stream(self) -> int:
         return 0
@@ -86,8 +90,11 @@ class Framework:
 class _Torch(Framework):
     allocates = True
 
+    def _device(self) -> int:
+        return int(self.first.get_device())
+
     def _current_stream(self) -> int:
-        return int(loaded_torch().cuda.current_stream(self.first.device).cuda_stream)
+        return int(loaded_torch().cuda.current_stream(self.device).cuda_stream)
 
     def _is_own(self, value: Any) -> bool:
         return is_torch(value)

@@ -17,6 +17,7 @@ from ...diagnostics import Diagnostic
 from ...ir import STREAM, KernelDef, TensorType, Type
 from ...ir.arithmetic import dtype_of
 from ...ir.types import MAX_RANK
+from ..cpu.fastcall import Fastcall, make_fastcall, notice_torch
 from ..cpu.launcher import (
     ENTRY_TYPE,
     flush_output,
@@ -116,29 +117,49 @@ class CudaLauncher:
             exact=code.gpu.is_exact,
         )
         self._image = ctypes.create_string_buffer(image)
+        self._plain_request = ctypes.create_string_buffer(self.request())
+        self._fastcall: Fastcall = lambda args: False
+        has_tensors = any(isinstance(p.type, TensorType) for p in kernel.params)
+        allocates = isinstance(kernel.result_type, TensorType)
+        if driver.is_native and has_tensors and not allocates:
+            request = ctypes.addressof(self._plain_request)
+            entry = self.loaded.address(ENTRY)
+            self._fastcall = make_fastcall(kernel, code.written, entry, request)
 
     def launch(self, args: tuple[object, ...]) -> object:
-        kernel, arguments, packed = self._kernel, _Arguments(self._driver), []
-        for param, value, written in zip(
-            kernel.params, args, self._code.written, strict=True
-        ):
-            try:
-                packed.append(arguments.pack(value, param.type, written))
-            except Unusable as reason:
-                raise refuse(param, reason) from None
-        packed.append(self._request_for(arguments))
         if self._code.host.prints:
             flush_output()
-        call = ctypes.create_string_buffer(CALL.size)
-        findings = self._driver.run(partial(self._enter, call, b"".join(packed)))
-        result = self._result(call.raw, arguments, args)
-        reports = take_reports(call.raw, kernel, self._code.host.sites)
+        call = self._fastcall(args)
+        if call is None:
+            return None
+        arguments = _Arguments(self._driver)
+        findings: list[Diagnostic | BaseException] = []
+        if not isinstance(call, bytes):
+            call, findings = self._call_slowly(arguments, args)
+        result = self._result(call, arguments, args)
+        reports = take_reports(call, self._kernel, self._code.host.sites)
         tell(found for found in findings if isinstance(found, Diagnostic))
         for found in findings:
             if isinstance(found, BaseException):
                 raise found
         tell(reports)
         return result
+
+    def _call_slowly(
+        self, arguments: _Arguments, args: Sequence[object]
+    ) -> tuple[bytes, list[Diagnostic | BaseException]]:
+        """Take any kind of argument. Gives the `CALL`, and the driver's findings."""
+        notice_torch()
+        packed, uses = [], zip(self._kernel.params, self._code.written, strict=True)
+        for (param, written), value in zip(uses, args, strict=True):
+            try:
+                packed.append(arguments.pack(value, param.type, written))
+            except Unusable as reason:
+                raise refuse(param, reason) from None
+        packed.append(self._request_for(arguments))
+        call = ctypes.create_string_buffer(CALL.size)
+        findings = self._driver.run(partial(self._enter, call, b"".join(packed)))
+        return call.raw, findings
 
     def request(self, **fields: int) -> bytes:
         """A `REQUEST` for this kernel, which is valid while this object lives."""
@@ -154,6 +175,7 @@ class CudaLauncher:
             waits=framework.waits,
             allocate_result=_ALLOCATE_RESULT if framework.allocates else 0,
             owner=id(arguments),
+            device=framework.device + 1,
         )
 
     def _result(

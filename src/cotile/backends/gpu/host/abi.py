@@ -59,6 +59,7 @@ REQUEST = Struct(
     # Null, or `void* (REQUEST*, i64 bytes)`, which gives device memory for a result.
     allocate_result=PTR,
     owner=PTR,  # The caller's own.
+    device=I64,  # 0, or one more than the device for a call with no data on any.
 )
 
 # One call's connection to a device.

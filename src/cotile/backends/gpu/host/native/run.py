@@ -172,6 +172,9 @@ def cotile_gpu_run(
     LINK.store(b, session, "device", -1)
     adopt_arguments.run(b, session, args)
     find_device.run(b, session)
+    with b.scf_if(LINK.load(b, session, "device") < 0):
+        usual = REQUEST.load(b, request, "device") - 1
+        LINK.store(b, session, "device", b.cast(usual, I32))
     return_if(b, has_failed(b, session))
     reason = invoke_driver(b, session, "open", REQUEST.load(b, request, "image"))
     with b.scf_if(is_set(b, reason)):

@@ -19,6 +19,7 @@ struct Request {
   void* stream;
   int64_t waits;
   void *allocate_result, *owner;
+  int64_t device;
 };
 
 struct Link {
