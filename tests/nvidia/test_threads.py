@@ -105,6 +105,14 @@ BODIES = {
           wait f;
           parallel t by 32 : thread y.at(t) += s.at(i % 2 * 32 + 31 - t);
         }""",
+    "a barrier in a level that is narrower than the block": """
+        shared f32 [128] s;
+        parallel t by 128 : thread s.at(t) = x.at(t);
+        parallel t by 64 : thread { sync.shared; y.at(t) = s.at(127 - t); }""",
+    "the first thread does not overtake those that wait": """
+        shared event e;
+        foreach i in 4 { trigger e; wait e; }
+        parallel t by 128 : thread y.at(t) = 1.0f;""",
     "a copy that signals an event": """
         shared f32 [256] s;
         shared event full;
@@ -131,6 +139,59 @@ def test_a_team_that_a_size_decides(n):
     }"""
     check(body, "sm_80", n, params=", int n")
     check("parallel t by n : thread y.at(t) = x.at(t);", "sm_80", n, params=", int n")
+
+
+OPEN_TEAMS = {
+    "the others wait at the end of the role": """
+        parallel t by 64 : thread {
+          inthreads (t < n) dma.copy x => s;
+          y.at(t) = s.at(255 - t);
+        }""",
+    "the others wait at a barrier that threads may skip": """
+        parallel t by 64 : thread {
+          if (t < n) dma.copy x => s;
+          if (x.at(t) > 1.0f) yield;
+          sync.shared;
+          y.at(t) = s.at(255 - t);
+        }""",
+    "a team for each index of the open axis": """
+        parallel {i, j} by [n, 2] : thread apply k in 4 y.at(i * 4 + k) += 1.0f;""",
+    "a role along an axis before the open one": """
+        parallel {i, j} by [2, n] : thread inthreads.async (i == 0) {
+          dma.copy x => s;
+          y.at(j) = s.at(255 - j);
+        }""",
+}
+
+
+@pytest.mark.parametrize("name", OPEN_TEAMS)
+def test_open_teams(name):
+    check(f"shared f32 [256] s; {OPEN_TEAMS[name]}", "sm_80", 20, params=", int n")
+
+
+def test_a_level_of_one_thread_gives_up_the_registers_of_its_warpgroup():
+    body = """
+    parallel g by 3 : group-4 {
+      inthreads.async (g == 0) parallel t by 1 : thread {
+        call croq::cuda::setreg_dec(24);
+        y.at(0) = 1.0f;
+      }
+      inthreads.async (g > 0) {
+        call croq::cuda::setreg_inc(240);
+        y.at(g) = 2.0f;
+      }
+    }"""
+    assert check(body).asm.count("setmaxnreg") == 2
+
+
+@pytest.mark.parametrize("engine", ["tma", "dma"])
+def test_a_multicast_lands_where_the_first_block_says(engine):
+    body = f"""
+    shared f32 [128] s {{0.0f}};
+    sync.barrier : cluster;
+    {engine}.copy.multicast x.subspan(64).at(c) => s.subspan(64).at(c);
+    dma.copy s => y.subspan(128).at(c);"""
+    check(body, launch="c by 2 : cluster, b by 2 : block")
 
 
 def test_a_grid_barrier():
@@ -199,6 +260,36 @@ def test_inline_assembly():
     np.testing.assert_array_equal(y[:32], 3 * np.arange(32) + 5)
 
 
+ASSEMBLY = {
+    "an output shares no register with an input": """
+        mutable s32 v = __to<s32>(x.at(0));
+        __asm__("add.s32 %0, %0, 3; add.s32 %0, %0, %1;" : "+&r"(v) : "r"(v));
+        y.at(0) = v;""",
+    "a tensor that only assembly writes comes back": """
+        __asm__ volatile("st.f32 [%0], %1;" :: "l"(y), "f"(3.0f));""",
+    "what it writes is fenced before TMA reads it": """
+        shared f32 [32] s;
+        parallel t by 32 : thread
+          __asm__ volatile("st.f32 [%0], %1;" :: "l"(&s.at(t)), "f"(3.0f));
+        tma.copy s => y.subspan(32).at(0);""",
+    "it runs once for a block, and all get its result": """
+        mutable f32 old = 0.0f;
+        __asm__ volatile("atom.add.f32 %0, [%1], %2;"
+                         : "=f"(old) : "l"(&x.at(0)), "f"(3.0f));
+        parallel t by 64 : thread if (t == 63) y.at(0) = x.at(0) + old;""",
+    "all threads run one that waits for the others": """
+        __asm__ volatile("bar.sync 0;");
+        parallel t by 64 : thread if (t == 63) y.at(0) = 3.0f;""",
+}
+
+
+@pytest.mark.parametrize("name", ASSEMBLY)
+def test_assembly_among_other_code(name):
+    y = unwritten(256)
+    emulated(kernel(ASSEMBLY[name]), "sm_90a")(np.zeros(256, np.float32), y)
+    assert y[0] == 3
+
+
 @pytest.mark.parametrize(
     ("body", "message"),
     [
@@ -206,9 +297,18 @@ def test_inline_assembly():
         ('__asm__ volatile("mov.b32 %0, 1;");', "has no operand %0"),
         ('__cpp__("printf(1);");', "cannot run this inline C"),
         ("parallel t by 64 : thread if (x.at(t) > 0.0f) sync.local;", "barrier"),
+        (
+            "frag f32 [16] f; apply i in 16 { f.at(i) = 1.0f; y.at(i) += 1.0f; } "
+            "parallel g by 2 : group apply i in 16 f.at(i) += g;",
+            "repeat its other effects for each copy of 'f'",
+        ),
+        (
+            "parallel {i, j} by [2, n] : thread apply k in 4 y.at(4 * i + k) += 1.0f;",
+            "only the launch knows which threads",
+        ),
     ],
 )
 def test_refusals_name_their_line(body, message):
     with pytest.raises(cotile.CompileError, match=message) as caught:
-        cotile.compile(kernel(body), target="sm_90a")
+        cotile.compile(kernel(body, params=", int n"), target="sm_90a")
     assert caught.value.diagnostics[0].location.line == 3

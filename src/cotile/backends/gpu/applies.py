@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 from ...analysis.captures import free_values
 from ...analysis.roots import roots_of, roots_read, roots_written
+from ...analysis.variation import is_private
 from ...ir import KernelDef, Op, Region, Value
 from ...passes.apply import lower_apply
 from ...passes.dependence import is_independent
@@ -21,6 +22,13 @@ def outer_roots_written(apply: Op) -> set[Value]:
     return roots_written(apply) - {
         op.value for op in apply.walk() if op.name == "alloc"
     }
+
+
+def has_outward_effects(apply: Op) -> bool:
+    """Whether `apply` does more than change cells and private buffers."""
+    return not all(map(is_private, outer_roots_written(apply))) or any(
+        op.name in ("print", "call") for op in apply.walk()
+    )
 
 
 def is_parallel(apply: Op) -> bool:

@@ -9,10 +9,10 @@ from math import prod
 
 from ...analysis.demands import product_demands
 from ...analysis.roots import roots_of, roots_written
-from ...ir import Op, ScalarType, Value, VarType
+from ...ir import Op, Value
 from ..emitter import stored_type
 from . import copies, products, registers
-from .applies import outer_cells_set, outer_roots_written
+from .applies import has_outward_effects, outer_cells_set, outer_roots_written
 from .fragments import Fragment
 from .machine import Slot
 from .ordering import Side
@@ -211,7 +211,7 @@ class CollectiveLowering(ScalarLowering):
 
     def _apply_in_order(self, op: Op, extents: list[Value]) -> None:
         """One thread runs it; all do, if it only changes what each has a copy of."""
-        m, b, team = self.m, self.b, self.plan.block.team(op)
+        m, team = self.m, self.plan.block.team(op)
 
         def run() -> None:
             with ExitStack() as nest:
@@ -219,10 +219,7 @@ class CollectiveLowering(ScalarLowering):
                 self._run(op, at, op.body.ops)
 
         spaces = {root.tensor.space for root in outer_roots_written(op)}
-        outward = spaces - {"local"} or any(
-            i.name in ("print", "call") for i in op.walk()
-        )
-        if team.is_alone or not outward:
+        if team.is_alone or not ("frag" in spaces or has_outward_effects(op)):
             run()
             return
         if "local" in spaces:
@@ -233,11 +230,7 @@ class CollectiveLowering(ScalarLowering):
             )
         workers = self.plan.workers(op)[1]
         self.work(op, lambda _: m.as_leader(workers, run))
-        for cell in self.mapped(outer_cells_set(op)):
-            assert isinstance(cell.type, VarType)
-            content = cell.type.content
-            assert isinstance(content, ScalarType)
-            b.set(cell, m.broadcast(team, content, partial(b.get, cell)))
+        m.broadcast_cells(team, self.mapped(outer_cells_set(op)))
 
     def _slot(self, op: Op) -> Slot:
         return tuple(self._offsets[index] for index in op.args("indices"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from math import prod
 
 from ...ir import (
@@ -17,6 +18,7 @@ from ...ir import (
     ScalarType,
     Type,
     Value,
+    VarType,
     as_int,
 )
 from ...ir.builder import Index
@@ -185,6 +187,14 @@ class Machine(Emitter, ABC):
         value = b.ptr_load(slot, stored)
         self.meet(team)
         return b.cast(value, type)
+
+    def broadcast_cells(self, team: Team, cells: Sequence[Value]) -> None:
+        """Give every thread what the first of its group holds."""
+        for cell in cells:
+            assert isinstance(cell.type, VarType)
+            content = cell.type.content
+            assert isinstance(content, ScalarType)
+            self.b.set(cell, self.broadcast(team, content, partial(self.b.get, cell)))
 
     def share(
         self,

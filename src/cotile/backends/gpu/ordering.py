@@ -23,6 +23,7 @@ Side = Literal["before", "after"]
 
 # These order, or may do, what other threads do outside the team.
 _OPAQUE = ("call", "verbatim", "atomic", "fence", "poll", "barrier")
+_PRIVATE = ("alloc", "var", "get", "set", "assert", "event")
 _OUTPUT = "standard output"
 
 
@@ -89,14 +90,7 @@ class Ordering:
 
     def _visit(self, ops: Sequence[Op]) -> None:
         for op in ops:
-            if op.is_pure or op.name in (
-                "alloc",
-                "var",
-                "get",
-                "set",
-                "assert",
-                "event",
-            ):
+            if op.is_pure or op.name in _PRIVATE:
                 continue
             if op.definition.collective:
                 self._visit_collective(op)
@@ -138,6 +132,7 @@ class Ordering:
             self._heads = []
 
     def _accesses(self, op: Op, readers: int, writers: int) -> list[Access]:
+        """`readers` and `writers` are the masks of the threads that do each."""
         return [*self._walk(op, readers, writers)]
 
     def _walk(self, op: Op, readers: int, writers: int) -> Iterator[Access]:
@@ -186,15 +181,19 @@ class Ordering:
         block = self._block
         instance = block.instance(op)
         if op.name == "barrier" and op.text("scope") in ("block", "cluster", "grid"):
-            self._add(_Node(barrier=block.everyone))
+            self._add(_Node(barrier=block.present(op)))
             return
         accesses = self._accesses(op, instance.mask, instance.leaders.mask)
         signal = None
         if op.name in ("wait", "trigger"):
             signal = block.team(op) if self._is_by_each(op) else instance.leaders
+        ends = accesses
+        if op.name == "wait":
+            # A thread that has yet to see this generation must not be overtaken.
+            ends = [Access(op.arg("event"), False, instance.mask)]
         if accesses or signal:
             self._candidate(op, "before", instance)
-            self._add(_Node(accesses, accesses, signal=signal))
+            self._add(_Node(accesses, ends, signal=signal))
             self._candidate(op, "after", instance)
 
     def _is_by_each(self, op: Op) -> bool:

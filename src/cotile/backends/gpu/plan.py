@@ -6,6 +6,7 @@ from functools import cached_property
 
 from ...analysis.roots import roots_of, views_read, views_written
 from ...ir import KernelDef, Op, Value
+from .applies import has_outward_effects
 from .capacities import Capacities
 from .extract import launch_of
 from .fragments import FragmentPlan
@@ -117,19 +118,20 @@ class Plan:
             )
         if written:
             self._check_copies_agree(op, set(read).difference(written), span)
-            return team, self._split(
-                team, min(self._copies(r, written=True) for r in written)
-            )
+            size = min(self._copies(root, written=True) for root in written)
+            if size >= span:
+                return team, team
+            if op.name == "apply" and has_outward_effects(op):
+                raise refusal(
+                    op,
+                    f"this apply would repeat its other effects for each copy of "
+                    f"'{written[0].name}'",
+                    "split it in two",
+                )
+            return team, team.split(size)
         size = min((self._copies(root, written=False) for root in read), default=span)
         firsts = tuple(group[:size] for group in team.groups)
         return team, team if size >= span else Team(firsts, team.open)
-
-    def _split(self, team: Team, size: int) -> Team:
-        return (
-            team
-            if all(len(group) <= size for group in team.groups)
-            else team.split(size)
-        )
 
     def _check_copies_agree(self, op: Op, read: set[Value], span: int) -> None:
         for root in read:

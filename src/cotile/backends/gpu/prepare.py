@@ -91,7 +91,7 @@ class _Preparation(Rewriter):
         b = self.b
         src, dst = self.value(op.arg("src")), self.value(op.arg("dst"))
         if op.attrs["multicast"]:
-            src = self._of_first_block(src)
+            src, dst = map(self._of_first_block, (src, dst))
         while (view := src.op) is not None and src.tensor.space == "frag":
             if view.name == "permute":
                 order = view.numbers("order")

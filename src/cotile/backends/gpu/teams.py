@@ -6,8 +6,8 @@ of its instance, and the first of them performs its effects.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 
@@ -15,7 +15,7 @@ import numpy as np
 
 from ...analysis.nesting import Place, conjuncts, instances_of
 from ...analysis.variation import Variation, is_private
-from ...ir import U16, IRBuilder, Op, PtrType, Value
+from ...ir import U16, IRBuilder, Op, PtrType, Value, as_int
 from ...ir.arithmetic import Array
 from .capacities import Capacities
 from .refusal import refusal
@@ -173,12 +173,25 @@ class Block:
 
     def team(self, op: Op) -> Team:
         """The threads that reach `op` with the same operands."""
-        return self.grouped(self.nesting.places[op], self.variation.team(op))
+        place, axes = self.nesting.places[op], self.variation.team(op)
+        for level in place.levels if op.definition.collective else ():
+            tangled = set(_open_axes(level)).intersection(place.axes)
+            if tangled & axes and not tangled <= axes:
+                raise refusal(
+                    op,
+                    "only the launch knows which threads do this together",
+                    "give the level a constant extent on each axis but its first",
+                )
+        return self.grouped(place, axes)
 
     def instance(self, op: Op) -> Team:
         """The threads of each instance of the innermost level around `op`."""
         place = self.nesting.places[op]
         return self.grouped(place, frozenset(place.axes))
+
+    def present(self, op: Op) -> Team:
+        """The threads of the levels around `op`, whether or not they get to it."""
+        return self.grouped(replace(self.nesting.places[op], controls=()), frozenset())
 
     def grain(self, storage: Value) -> int:
         """How many consecutive threads share one copy of a private buffer."""
@@ -193,16 +206,23 @@ class Block:
         return self._teams[place, axes]
 
     def _group(self, place: Place, axes: frozenset[Value]) -> Team:
-        roles = self.variation.roles
+        roles, axes_of = self.variation.roles, self.variation.axes_of
         present, indices, unknown = self._indices(place)
-        mask = roles.members(place).mask
+        guards = conjuncts(place.guards)
+        constant = [
+            guard
+            for guard in guards
+            if roles.holds(guard) is not None
+            and unknown.isdisjoint(axes_of(guard.cond))
+        ]
+        mask = roles.meeting(constant).mask
         if mask.ndim:
             at = [indices[axis] for axis in place.axes[: mask.ndim]][::-1]
             sizes = zip(at, mask.shape, strict=True)
             mask = mask[tuple(np.minimum(index, size - 1) for index, size in sizes)]
-        for guard in conjuncts(place.guards):
-            if roles.holds(guard) is None:
-                unknown |= self.variation.axes_of(guard.cond).intersection(place.axes)
+        for guard in guards:
+            if guard not in constant:
+                unknown |= axes_of(guard.cond).intersection(place.axes)
         groups: dict[tuple[int, ...], list[int]] = {}
         keys = [indices[axis].tolist() for axis in place.axes if axis in axes]
         for thread in np.flatnonzero(present & mask).tolist():
@@ -218,11 +238,18 @@ class Block:
         for level in place.levels:
             ordinal, rest = np.divmod(rest, self.nesting.width(level))
             present &= ordinal < self.room(level)
-            if instances_of(level) is None:
-                unknown.update(set(level.body.args).intersection(place.axes))
-                indices.update(dict.fromkeys(level.body.args, ordinal))
-                continue
-            shape = self.capacities.of_extents(level.args("extents")) or ()
-            for index, extent in zip(level.body.args[::-1], shape[::-1], strict=True):
-                ordinal, indices[index] = np.divmod(ordinal, max(extent, 1))
+            tangled = _open_axes(level)
+            axes = list(zip(level.body.args, level.args("extents"), strict=True))
+            for index, extent in reversed(axes[len(tangled) :]):
+                size = max(as_int(extent) or 0, 1)
+                ordinal, indices[index] = np.divmod(ordinal, size)
+            indices.update(dict.fromkeys(tangled, ordinal))
+            unknown.update(set(tangled).intersection(place.axes))
         return present, indices, unknown
+
+
+def _open_axes(level: Op) -> Sequence[Value]:
+    """The axes up to the last of open extent. Only their joint index is known."""
+    extents = enumerate(level.args("extents"), start=1)
+    last = max((n for n, extent in extents if as_int(extent) is None), default=0)
+    return level.body.args[:last]

@@ -7,8 +7,6 @@ that has left the level keeps arriving until no one is in it any more.
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from ...analysis.nesting import THREADS_IN
 from ...ir import U32, Op
 from ..gpu.refusal import refusal
@@ -22,23 +20,17 @@ _WIDE_SCOPES = ("block", "cluster", "grid")
 class Barriers:
     def __init__(self, m: NvidiaMachine) -> None:
         self.m, self.plan, self.block = m, m.plan, m.plan.block
-        self.ops = [op for op in m.plan.places if op.name == "barrier"]
+        ops = [op for op in m.plan.places if op.name == "barrier"]
         # The outermost levels in which threads vote.
         self.voting = {
             m.plan.places[op].levels[0]
-            for op in self.ops
+            for op in ops
             if op.text("scope") in _WIDE_SCOPES and not self._is_reached_by_all(op)
         }
 
-    def _present(self, op: Op) -> Team:
-        """The threads of the levels around `op`, whether or not they get to it."""
-        return self.block.grouped(
-            replace(self.plan.places[op], controls=()), frozenset()
-        )
-
     def _is_reached_by_all(self, op: Op) -> bool:
         team = self.block.team(op)
-        return not team.open and team.groups in ((), self._present(op).groups)
+        return not team.open and team.groups in ((), self.block.present(op).groups)
 
     def emit(self, op: Op) -> None:
         m, scope, levels = self.m, op.text("scope"), self.plan.places[op].levels
@@ -50,13 +42,13 @@ class Barriers:
             self._require_everyone(op)
             m.meet_cluster()
         elif levels and levels[0] in self.voting:
-            m.vote()
+            m.votes.at_barrier(op)
         else:
             m.meet(self.block.team(op))
 
     def _groups(self, op: Op, unit: int) -> Team:
         team = self.block.team(op).split(unit)
-        present = self._present(op).split(unit)
+        present = self.block.present(op).split(unit)
         if team.open or not set(team.groups) <= set(present.groups):
             raise refusal(
                 op,

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from functools import reduce
+from operator import or_
 
 from ...arch.nvidia import MAX_THREAD_REGISTERS, REGISTER_FILE
 from ...ir import Op
@@ -46,8 +47,7 @@ class RegisterBudget:
                     groups.isdisjoint(other) for other in self._requests.values()
                 )
                 direct = len(place.guards) == len(place.controls)
-                whole = plan.block.present(op).is_made_of(_THREADS)
-                if groups and static and fresh and direct and whole:
+                if groups and static and fresh and direct:
                     self._requests[op] = groups
         if self._requests:
             self._fix_start(threads)
@@ -86,30 +86,24 @@ class RegisterBudget:
         if op in self._requests and self.m.plan.block.team(op).is_made_of(_THREADS):
             self._emit(op)
 
-    def around(self, branch: Op, emit_branch: Callable[[], None]) -> None:
-        """Emit an `if`; inside one for the whole warpgroup, if it needs a request."""
+    def before(self, outer: Op) -> None:
+        """Make the requests in an `if` or a level that takes only part of a warpgroup.
+
+        Here, each warpgroup is still whole.
+        """
         m, block = self.m, self.m.plan.block
         partial = [
             op
-            for op in branch.walk()
+            for op in (outer.walk() if self._requests else ())
             if op in self._requests and not block.team(op).is_made_of(_THREADS)
         ]
-        inner = [o for region in branch.regions for o in region.ops[:1]]
-        splits = not all(
-            block.grouped(m.plan.places[o], frozenset()).is_made_of(_THREADS)
-            for o in inner
-        )
-        if not partial or not splits:
-            emit_branch()
+        places = (m.plan.places[op] for r in outer.regions for op in r.ops[:1])
+        if not partial or all(
+            block.grouped(place, frozenset()).is_made_of(_THREADS) for place in places
+        ):
             return
         for op in partial:
-            group = m.warp // WARPGROUP
-            chosen = [
-                m.b.cmp_eq(group, number) for number in sorted(self._requests[op])
-            ]
-            cond = chosen[0]
-            for other in chosen[1:]:
-                cond |= other
-            with m.b.scf_if(cond):
+            numbers = sorted(self._requests[op])
+            chosen = (m.b.cmp_eq(m.warp // WARPGROUP, number) for number in numbers)
+            with m.b.scf_if(reduce(or_, chosen)):
                 self._emit(op)
-        emit_branch()

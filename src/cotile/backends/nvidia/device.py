@@ -23,7 +23,7 @@ from .atoms import Atom, choose_atom
 from .barriers import Barriers
 from .budget import RegisterBudget
 from .events import Event
-from .foreign import emit_verbatim
+from .foreign import emit_verbatim, needs_every_thread
 from .inflight import InFlight, Wait
 from .ptx import ptx, ptx_value
 from .transfers import TransferLowering
@@ -31,7 +31,7 @@ from .warp_mma import emit_warp_mma
 from .wgmma import Wgmma, suits
 
 _FENCE_SCOPES = {"cluster": "cluster", "grid": "gpu"}
-_WRITERS = ("store", "atomic", "fill", "apply", "reduce", "call", "mma")
+_WRITERS = ("store", "atomic", "fill", "apply", "reduce", "mma", "call", "verbatim")
 
 
 def lower_device(kernel: KernelDef, gpu: NvidiaTarget) -> Device:
@@ -95,6 +95,7 @@ class _Lowering(TransferLowering):
         if plan.launch.number("cluster") > 1:
             # Another block may still arrive at this one's mbarriers.
             m.meet_cluster()
+        m.votes.finish()
         m.emit_prologue()
         m.finish(function.body, self._prologue)
         size = round_up(plan.memory.static_bytes, 8) + m.control_bytes
@@ -134,6 +135,11 @@ class _Lowering(TransferLowering):
             self._zeroed -= roots_read(op) | roots_written(op)
 
     def lower(self, op: Op) -> None:
+        if op.regions and op.name != "apply":
+            self.budget.before(op)
+            with self.m.votes.rejoining(op):
+                super().lower(op)
+            return
         super().lower(op)
         if op.name in _WRITERS and not self.own_code:
             self.fence_proxy(op)
@@ -244,26 +250,20 @@ class _Lowering(TransferLowering):
     def _op_barrier(self, op: Op) -> None:
         self.barriers.emit(op)
 
-    def _op_parallel(self, op: Op) -> None:
-        votes = self.m.votes
-        super()._op_parallel(op)
-        if self.m.votes > votes and op is not self.plan.launch:
-            self.m.op = op
-            self.m.vote()
-
     def _op_fence(self, op: Op) -> None:
         scope = _FENCE_SCOPES.get(op.text("scope"), "cta")
         wide = scope == "cluster" and not self.m.gpu.is_hopper
         ptx(self.b, f"fence.acq_rel.{'cta' if wide else scope};")
 
     def _op_atomic(self, op: Op) -> None:
+        """One fence releases what came before, and the other acquires."""
+        scope = "gpu" if op.arg("dst").tensor.space == "global" else "cta"
+        fence = f"fence.acq_rel.{scope};"
         if self.plan.atomics_publish:
-            shared = op.arg("dst").tensor.space != "global"
-            ptx(self.b, f"fence.acq_rel.{'cta' if shared else 'gpu'};")
+            ptx(self.b, fence)
         super()._op_atomic(op)
-
-    def _op_if(self, op: Op) -> None:
-        self.budget.around(op, lambda: TransferLowering._op_if(self, op))
+        if self.plan.atomics_publish and op.result in self.plan.used:
+            ptx(self.b, fence)
 
     def _op_registers(self, op: Op) -> None:
         self.budget.in_place(op)
@@ -283,8 +283,18 @@ class _Lowering(TransferLowering):
                 "invoke", None, args, type=type, name=op.text("symbol")
             ).result
 
-        self.once(op, call)
+        if op.attrs["converges"]:
+            # It would wait in vain for the threads that had left it to the first.
+            result = call()
+            self.once(op, lambda: result)
+        else:
+            self.once(op, call)
 
     def _op_verbatim(self, op: Op) -> None:
+        team, cells = self.team_of(op), self.mapped(op.args("outputs"))
         inputs = list(map(self.decayed, op.args("inputs")))
-        emit_verbatim(self.b, op, self.mapped(op.args("outputs")), inputs)
+        self.m.as_leader(
+            team.each_alone if needs_every_thread(op) else team,
+            lambda: emit_verbatim(self.b, op, cells, inputs),
+        )
+        self.m.broadcast_cells(team, cells)

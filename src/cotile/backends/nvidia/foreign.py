@@ -11,6 +11,12 @@ from .ptx import WORDS
 
 _CLASSES = {"h": U16, "r": U32, "l": U64, "f": F32, "d": F64}
 _HINT = 'use "h", "r", "l", "f" or "d" for a value of that size, or "n" for a constant'
+_TOGETHER = re.compile(r"\.(aligned|sync)\b|\b(bar|barrier|fence|membar)\.")
+
+
+def needs_every_thread(op: Op) -> bool:
+    """Whether the text waits for other threads, or orders each thread's accesses."""
+    return _TOGETHER.search(op.text("text")) is not None
 
 
 def _as_register(b: IRBuilder, op: Op, value: Value, letter: str) -> Value:
@@ -44,8 +50,9 @@ def emit_verbatim(
         names.append(f"${len(temporaries)}")
         ties.append(str(len(temporaries)))
         temporaries.append(b.var(start))
+    # Early clobbers, or LLVM gives an input of the same value the same register.
     letters = [
-        f"={constraint.lstrip('=+&')}" for constraint in constraints[: len(cells)]
+        f"=&{constraint.lstrip('=+&')}" for constraint in constraints[: len(cells)]
     ]
     for value, letter in zip(inputs, constraints[len(cells) :], strict=True):
         if letter in ("n", "i") and as_int(value) is not None:

@@ -24,7 +24,8 @@ from ..gpu.teams import LANES
 Ages = dict[Op | Value, int]
 
 _RELEASES = ("trigger", "barrier", "fence", "atomic", "call", "verbatim", "registers")
-_HARMLESS = ("alloc", "var", "get", "set", "load", "assert", "if", "for")
+_SCALAR = ("alloc", "var", "get", "set", "load", "assert")
+_HARMLESS = (*_SCALAR, "if", "for")
 
 
 @dataclass(frozen=True)
@@ -75,13 +76,18 @@ class InFlight:
     def _run(self, ops: Sequence[Op], ages: Ages) -> Ages:
         for op in ops:
             if op in self.deferred.values():
-                ages = {key: age for key, age in ages.items() if age < 1}
                 continue
             ages = self._wait((op, "before"), ages, self._needed_by(op, ages))
             ages = self._step(op, ages)
             ending = op in self.deferred or (op, "after") in self._plan.barriers
-            ages = self._wait((op, "after"), ages, _synchronous(ages) if ending else ())
+            over = self._synchronous(ages) if ending else []
+            ages = self._wait((op, "after"), ages, over)
         return ages
+
+    def _synchronous(self, ages: Ages) -> list[Op | Value]:
+        """The products that the barriers take to be complete as they start."""
+        in_flight = self._plan.futures.stays_in_flight
+        return [key for key in ages if isinstance(key, Op) and not in_flight(key)]
 
     def _needed_by(self, op: Op, ages: Ages) -> list[Op | Value]:
         if not ages or op.is_pure:
@@ -90,7 +96,7 @@ class InFlight:
             return list(ages)
         needed: list[Op | Value] = []
         if op.name in _RELEASES or (op, "before") in self._plan.barriers:
-            needed += _synchronous(ages)
+            needed += self._synchronous(ages)
         if op.name in ("await", "bind"):
             needed.append(op.arg("future"))
         if op.regions and op.name != "apply":
@@ -163,7 +169,7 @@ class InFlight:
     def _deferrable(self, loop: Op) -> Op | None:
         """The trigger that ends a loop of waits and then synchronous products."""
         ops = loop.body.ops
-        effects = [op for op in ops if not op.is_pure and op.name not in _HARMLESS[:-2]]
+        effects = [op for op in ops if not op.is_pure and op.name not in _SCALAR]
         if loop.name != "for" or len(effects) < 2 or effects[-1].name != "trigger":
             return None
         if any(
@@ -178,10 +184,6 @@ class InFlight:
             for op in products
         )
         return effects[-1] if products and plain else None
-
-
-def _synchronous(ages: Ages) -> list[Op | Value]:
-    return [key for key in ages if isinstance(key, Op) and key.result is None]
 
 
 def _join(*states: Ages) -> Ages:

@@ -14,10 +14,10 @@ from ..gpu.teams import LANES, Team
 from ..gpu.views import View
 from .matrices import store_fragment
 from .ptx import WORDS, pack, ptx, ptx_value
+from .votes import VOTING_BARRIER, Votes
 
-# Barrier 0 is the whole block's, and 1 is for threads that meet at different places.
-_VOTING_BARRIER = 1
-_NAMED_BARRIERS = range(2, 16)
+# Barrier 0 is the whole block's.
+_NAMED_BARRIERS = range(VOTING_BARRIER + 1, 16)
 
 
 class NvidiaMachine(Machine):
@@ -26,7 +26,7 @@ class NvidiaMachine(Machine):
     def __init__(self, b: IRBuilder, plan: Plan, gpu: NvidiaTarget) -> None:
         self.gpu = gpu
         self.copying = False
-        self.votes = 0
+        self.votes = Votes(b, plan)
         self._named: dict[tuple[int, ...], int] = {}
         self._mbarriers: list[tuple[int, int]] = []
         super().__init__(b, plan)
@@ -150,21 +150,7 @@ class NvidiaMachine(Machine):
                 "be waiting for an event",
                 "move it out of the level or the condition that depends on a size",
             )
-        self.vote()
-
-    def vote(self) -> None:
-        """Wait until every thread of the block is at a vote in no deeper level."""
-        b, places = self.b, self.plan.places
-        self.votes += 1
-        depth = len(places[self.op].levels)
-        deepest = max(len(place.levels) for place in places.values())
-        text = f"barrier.red.and.pred $r, {_VOTING_BARRIER}, $0;"
-        with b.loop():
-            within = [
-                ptx_value(b, I1, text, b.const(depth <= n, I1)) for n in range(deepest)
-            ]
-            with b.scf_if(within[depth] if depth < deepest else b.const(True, I1)):
-                b.break_loop()
+        self.votes.by_team(self.op)
 
     def _name(self, team: Team) -> list[int] | None:
         """A named barrier for each group, if they are whole warps and one is left."""

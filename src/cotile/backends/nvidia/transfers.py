@@ -14,6 +14,7 @@ from ...analysis.roots import roots_of, roots_written
 from ...arch.nvidia import NvidiaTarget
 from ...ir import I32, Op, Region, Value
 from ..gpu.collectives import CollectiveLowering
+from ..gpu.memory import RAW_ACCESSES
 from ..gpu.plan import Plan
 from ..gpu.refusal import refusal
 from ..gpu.teams import Team
@@ -81,8 +82,11 @@ class TransferLowering(CollectiveLowering):
         )
 
     def feeds_proxy(self, op: Op) -> bool:
-        find = self.plan.memory.aliases.find
-        return any(find(root) in self.proxied for root in roots_written(op))
+        """Foreign code may write any buffer whose address has been taken."""
+        memory, roots = self.plan.memory, roots_written(op)
+        if op.name in RAW_ACCESSES:
+            roots.update(filter(memory.is_raw, memory.buffers))
+        return any(memory.aliases.find(root) in self.proxied for root in roots)
 
     def fence_proxy(self, *writers: Op) -> None:
         if any(map(self.feeds_proxy, writers)):

@@ -196,6 +196,8 @@ declare(
             "constraints": AttrDef("strs", ()),
             "clobbers": AttrDef("strs", ()),
         },
+        reads=("inputs",),
+        writes=("inputs",),
     ),
     OpDef(
         "registers",
