@@ -17,6 +17,7 @@ from .values import (
     MUTABLE,
     Address,
     Array,
+    Counter,
     Future,
     FutureVariable,
     Meaning,
@@ -114,9 +115,11 @@ def _assign_name(ctx: Context, node: n.Assign, name: Token) -> None:
     ):
         _refuse_assignment(name, old)
     _declare_inferred(ctx, name, node.value)
-    if isinstance(old, Scalar) and old.bound is None:
+    if isinstance(old, Scalar | Counter):
         message = f"this declares a new {name!r}, and leaves the outer one as it is"
         hint = "declare the outer one 'mutable' to assign it, or choose another name"
+        if old.bound is not None:
+            hint = "choose another name: a bounded variable cannot be assigned"
         ctx.findings.warn(name, "shadowed-name", message, hint)
 
 

@@ -16,6 +16,7 @@ from ..syntax import nodes as n
 from ..text.cpp import CppFacts
 from ..text.tokens import Token
 from .builder import NestedBuilder
+from .runs import Run
 from .survey import Hindsight, Survey
 from .values import FutureVariable, Meaning, Poison, Pool, Tuple, Unshaped, Variable
 
@@ -52,13 +53,15 @@ class Launch:
 class Place:
     """The constructs around the statement at hand.
 
-    `body` is the innermost parallel level's. `guessed` is a lone level that was taken
-    for threads. `is_guarded` says that a condition stands between here and the launch.
+    `levels` are the launch's, and `body` is the innermost one's. `guessed` is a lone
+    level that was taken for threads. `is_guarded` says that a condition stands between
+    here and the launch.
     """
 
     launch: Launch | None = None
     level: str = "host"
     body: Region | None = None
+    levels: tuple[n.Parallel, ...] = ()
     guessed: n.Parallel | None = None
     cluster: tuple[n.Parallel, int] | None = None
     loop: Region | None = None
@@ -75,6 +78,7 @@ class Partial:
     """The sum, in `home`, of the products into `acc` that an `mma.scale` will take."""
 
     home: Region
+    run: Run
     value: Value | None = None
     acc: Value | None = None
 

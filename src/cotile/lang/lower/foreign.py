@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from itertools import pairwise
 
+from ...diagnostics import Note
 from ...ir import I1, Op, ScalarType, Value
 from ..errors import Findings, Refusal, refuse
 from ..program import CallArgument, CallSite
@@ -156,10 +158,32 @@ def _early_return(ctx: Context, node: n.Verbatim) -> n.Stmt | None:
     return n.If(node.at, condition, leave, None)
 
 
+def _ends_with(body: n.Stmt | None, level: n.Parallel) -> bool:
+    """Whether nothing more of `body` runs after `level`."""
+    if isinstance(body, n.Block):
+        return bool(body.statements) and _ends_with(body.statements[-1], level)
+    if isinstance(body, n.If):
+        return _ends_with(body.then, level) or _ends_with(body.otherwise, level)
+    if isinstance(body, n.With | n.InThreads):
+        return _ends_with(body.body, level)
+    return body is level
+
+
+def _require_last_level(ctx: Context, node: n.Verbatim) -> None:
+    """C++'s `return` ends the thread, and `yield` only its part in one level."""
+    for outer, inner in pairwise(ctx.place.levels):
+        if not _ends_with(outer.body, inner):
+            message = "this 'return' would also skip the code that follows its level"
+            hint = "write 'yield;' to leave the level, and guard what follows with 'if'"
+            note = Note("more code runs after this level", inner.location)
+            refuse(node, "unsupported", message, hint, note)
+
+
 def verbatim(ctx: Context, node: n.Verbatim) -> None:
     if match := re.fullmatch(_SET_REGISTERS_IN_CPP, node.text.strip()):
         _set_registers(ctx, node, match[1], int(match[2]))
     elif statement := _early_return(ctx, node):
+        _require_last_level(ctx, node)
         ctx.run(statement)
     elif node.text.strip():
         ctx.b.emit("verbatim", language="cpp", text=node.text)

@@ -228,7 +228,7 @@ def _cluster_rank(
 def _run_level(
     ctx: Context, node: n.Parallel, indices: Sequence[Value], bounds: list[Scalar]
 ) -> None:
-    with ctx.scope():
+    with ctx.scope(), ctx.within(levels=(*ctx.place.levels, node)):
         _declare_indices(ctx, node, indices, bounds)
         ctx.run_body(node.body)
 

@@ -291,7 +291,8 @@ def _product(ctx: Context, node: n.Mma) -> None:
 def _scale(ctx: Context, node: n.Mma) -> None:
     check_count(node, "mma.scale", len(node.operands), 3)
     acc = _fragment(ctx, node.operands[0], ctx.evaluate(node.operands[0]))
-    scaling.add_scaled(ctx, acc, scaling.take_partial(ctx, node), *node.operands[1:])
+    partial = scaling.take_partial(ctx, node, acc)
+    scaling.add_scaled(ctx, acc, partial, *node.operands[1:])
 
 
 _KINDS = {

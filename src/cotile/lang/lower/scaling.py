@@ -6,9 +6,10 @@ which starts at the first statement of the block that holds one of them.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
-from ...ir import F32, F64, I32, Value
+from ...diagnostics import Note
+from ...ir import F32, F64, I32, I64, Value
 from ..errors import Refusal, refuse
 from ..syntax import nodes as n
 from .context import Context
@@ -18,33 +19,8 @@ from .survey import root_name
 from .values import Scalar, spell_tensor
 
 
-def _accumulator_of(node: n.Node, kind: str) -> str:
-    is_kind = isinstance(node, n.Mma) and node.kind == kind
-    return root_name(node.operands[0]) if isinstance(node, n.Mma) and is_kind else ""
-
-
-def run_starts(statements: Sequence[n.Stmt]) -> dict[n.Stmt, list[str]]:
-    """The statements at which products begin that a later `mma.scale` applies to."""
-    if not any(_accumulator_of(statement, "scale") for statement in statements):
-        return {}
-    starts: dict[n.Stmt, list[str]] = {}
-    first: dict[str, n.Stmt] = {}
-    for statement in statements:
-        scaled = _accumulator_of(statement, "scale")
-        if scaled in first:
-            starts.setdefault(first.pop(scaled), []).append(scaled)
-        nodes = list(statement.walk())
-        for node in nodes:
-            first.setdefault(_accumulator_of(node, "op"), statement)
-        for node in nodes:
-            first.pop(
-                _accumulator_of(node, "scale") or _accumulator_of(node, "fill"), None
-            )
-    return starts
-
-
 def new_partial(ctx: Context, like: Value) -> Value:
-    elem = like.elem if like.elem is F64 else F32 if like.elem.is_float else I32
+    elem = like.elem if like.elem.bits == 64 else F32 if like.elem.is_float else I32
     partial = ctx.b.alloc(elem, extents_of(ctx, like), "frag", "partial")
     ctx.b.fill(partial, 0)
     return partial
@@ -69,13 +45,21 @@ def partial_for(ctx: Context, node: n.Mma, acc: Value) -> Value:
     return partial.value
 
 
-def take_partial(ctx: Context, node: n.Mma) -> Value:
+def take_partial(ctx: Context, node: n.Mma, acc: Value) -> Value:
     partial = ctx.partials.pop(root_name(node.operands[0]), None)
-    if partial is None or partial.home is not ctx.b.region:
+    if (
+        partial is None
+        or partial.home is not ctx.b.region
+        or partial.acc not in (None, acc)
+    ):
         hint = "put it after the mma statements that it scales, in the same block"
         refuse(
             node, "misplaced", "no mma into this accumulator precedes mma.scale", hint
         )
+    if obstacle := partial.run.obstacle:
+        message = f"the products of this mma.scale {obstacle.problem}"
+        hint = "put an mma.scale straight after them, or write mma.op.scale"
+        refuse(node, "misplaced", message, hint, Note("here", obstacle.node.location))
     if partial.value is None:
         raise Refusal
     return partial.value
@@ -123,7 +107,6 @@ def add_scaled(
         _factor(ctx, by_row, rows),
         _factor(ctx, by_column, columns),
     )
-    type = F64 if acc.elem is F64 else F32
     with b.apply(rows, columns) as (i, j):
         terms = (
             b.load(acc, [i, j]),
@@ -131,5 +114,9 @@ def add_scaled(
             row_scale(i),
             column_scale(j),
         )
+        type = F64 if acc.elem is F64 else F32
+        if not acc.elem.is_float:
+            # An f32 would round the sum from 2^24 on.
+            type = F64 if any(term.elem.is_float for term in terms) else I64
         old, value, first, second = (b.cast(term, type) for term in terms)
         b.store(acc, [i, j], b.cast(old + value * (first * second), acc.elem))

@@ -8,15 +8,16 @@ from contextlib import ExitStack
 from ...ir import U64, Const, Value
 from ..errors import refuse
 from ..syntax import nodes as n
-from . import events, foreign, fragments, scaling, signature
+from . import events, foreign, fragments, signature
 from .builtins import BUILTINS
 from .context import Context, Partial
 from .operands import check_count, condition, mismatch
+from .runs import scaled_runs
 from .values import Address, Scalar, Tuple
 
 
 def run_all(ctx: Context, statements: Sequence[n.Stmt]) -> None:
-    starts = scaling.run_starts(statements)
+    starts = scaled_runs(statements)
     with ExitStack() as rest:
         for statement in statements:
             if ctx.b.is_terminated:
@@ -24,11 +25,11 @@ def run_all(ctx: Context, statements: Sequence[n.Stmt]) -> None:
                     rest.enter_context(ctx.unreachable())
                 else:
                     ctx.b.region.ops.pop()
-            for name in starts.get(statement, ()):
-                ctx.partials[name] = Partial(ctx.b.region)
+            for run in starts.get(statement, ()):
+                ctx.partials[run.name] = Partial(ctx.b.region, run)
             ctx.run(statement)
-        for name in (name for names in starts.values() for name in names):
-            ctx.partials.pop(name, None)
+        for run in (run for runs in starts.values() for run in runs):
+            ctx.partials.pop(run.name, None)
 
 
 def block(ctx: Context, node: n.Block) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 
 from ...ir.types import F32, F64, I32, I64, U32, U64, ScalarType
@@ -12,6 +13,7 @@ _INTEGER = re.compile(r"(0x[0-9a-f]+|0b[01]+|0[0-7]*|[1-9][0-9]*)(u?l{0,2}|l{1,2
 _FLOAT = re.compile(
     r"((?:[0-9]+\.[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?|[0-9]+e[+-]?[0-9]+)(f?)"
 )
+_HEX_FLOAT = re.compile(r"(0x(?:[0-9a-f]+\.?|[0-9a-f]*\.[0-9a-f]+)p[+-]?[0-9]+)(f?)")
 _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|[0-7]{1,3}|.)", re.DOTALL)
 _ESCAPED = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True)) | {"\n": ""}
 _CLOSED_STRING = re.compile(r'"(?:\\.|[^"\\])*"', re.DOTALL)
@@ -26,8 +28,17 @@ def number_of(token: Token) -> tuple[int | float, ScalarType]:
         return _integer(token, match[1], match[2])
     if match := _FLOAT.fullmatch(text):
         return float(match[1]), F32 if match[2] else F64
+    if match := _HEX_FLOAT.fullmatch(text):
+        return _from_hex(match[1]), F32 if match[2] else F64
     hint = "write a number such as 42, 0xff, 7u, 1.5 or 1.5f"
     refuse(token, "syntax", f"{token!r} is not a number", hint)
+
+
+def _from_hex(digits: str) -> float:
+    try:
+        return float.fromhex(digits)
+    except OverflowError:
+        return math.inf
 
 
 def _integer(token: Token, digits: str, suffix: str) -> tuple[int, ScalarType]:
