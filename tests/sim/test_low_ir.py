@@ -221,7 +221,7 @@ def test_every_op_is_simulated_or_refused_by_name():
     generic = {name for name in OPS if "." not in name}
     assert generic - HANDLERS.keys() == {"verbatim", "asm", "invoke", "intrinsic"}
     for kernel, words in (
-        (build_tile_kernel(), "text"),
+        (build_tile_kernel(), "inline code: nop;"),
         (build_low_function(), "printf"),
     ):
         with pytest.raises(cotile.CompileError, match=rf"{words}.*\[not-simulated\]"):

@@ -73,7 +73,7 @@ class Emitter:
         b = self.b
         if as_int(cond):
             return read()
-        cell = b.var(b.const(0, type))
+        cell = b.var(b.blank(type))
         self.branch(cond, lambda: b.set(cell, read()))
         return b.get(cell)
 

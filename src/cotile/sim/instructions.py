@@ -75,7 +75,7 @@ def emit_instruction(asm: Assembler, op: Op) -> None:
     )
     if key not in INSTRUCTIONS:
         what = (
-            "text for one kind of target"
+            f"this inline code: {' '.join(op.text('text').split())}"
             if op.name in ("verbatim", "asm")
             else f"`{key}`"
         )

@@ -53,7 +53,8 @@ class Layout:
 class Buffer:
     """Copies of a tensor, end to end: a *row* for every `span` of a unit's threads.
 
-    Given `data`, it is the caller's memory and all of it counts as written.
+    Given `data`, it is the caller's memory and all of it counts as written. With a
+    `shift`, a thread uses just the row of the thread that many further on.
     """
 
     def __init__(
@@ -67,6 +68,7 @@ class Buffer:
     ) -> None:
         self.layout, self.shape, self.size = layout, shape, math.prod(shape)
         self.rows, self.span = rows, span
+        self.shift: int | None = None
         self.dtype = dtype_of(layout.stored)
         self.data = zeros(rows * self.size, self.dtype) if data is None else data
         self._ratio = self.dtype.itemsize // layout.grain
@@ -81,7 +83,15 @@ class Buffer:
             )
 
     def row_of(self, threads: Register) -> Register:
-        return threads // self.span if self.rows > 1 else 0
+        if self.rows == 1:
+            return 0
+        return (threads + self.shift if self.shift else threads) // self.span
+
+    def is_blank(self, thread: int) -> bool:
+        """Whether nothing has been written to the row of `thread`."""
+        first = self.row_of(thread) * self.length
+        state = self._state
+        return state is not None and not state[first : first + self.length].any()
 
     def cells(self, rows: Register, offsets: Register) -> Register:
         """The first cell of the elements at row-major `offsets`."""

@@ -111,6 +111,8 @@ class Unit:
         """For each of `threads`, the rows that its write to `buffer` goes to."""
         if self.launch is None or buffer.rows == 1:
             return np.zeros((len(threads), 1), np.int64)
+        if buffer.shift is not None:
+            return np.asarray(buffer.row_of(threads)[:, None])
         level = self.launch.op
         if buffer.layout.space in ("local", "frag"):
             level = self.launch.reach(op, buffer.layout.root)

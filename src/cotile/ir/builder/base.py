@@ -13,7 +13,16 @@ from ..constants import represent
 from ..core import Const, KernelDef, Number, Op, Region, Value
 from ..declare import OPS, Attr, OpDef
 from ..fold import FOLDERS
-from ..types import I64, PtrType, ScalarType, Type, VectorType, element_of, with_element
+from ..types import (
+    E8M0,
+    I64,
+    PtrType,
+    ScalarType,
+    Type,
+    VectorType,
+    element_of,
+    with_element,
+)
 
 Operand = Value | Number
 Index = Value | int
@@ -145,6 +154,10 @@ class BaseBuilder:
         if (known := self._integers.get((value, type))) is None:
             known = self._integers[value, type] = self._new_const(value, type)
         return known
+
+    def blank(self, type: ScalarType) -> Value:
+        """The constant whose bits are all 0. It is zero if the type has one."""
+        return self.const(2.0**-127 if type is E8M0 else 0, type)
 
     def _new_const(self, value: Number | Sequence[Number], type: Type) -> Value:
         if isinstance(type, VectorType):

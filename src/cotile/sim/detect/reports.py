@@ -53,6 +53,12 @@ class Party(NamedTuple):
         manner = "asynchronous " if self.site.asynchronous else ""
         return f"the {manner}{self.site.operation} by {self.who}"
 
+    @property
+    def deed(self) -> str:
+        """Such as "thread 0 reads", or "threads 0-31 read"."""
+        verb, subject = self.site.kind.value, str(self)
+        return f"{subject} {verb[:-1] if subject.startswith('threads') else verb}"
+
 
 class Waiter(NamedTuple):
     """Threads that cannot go on. `reason` continues their name: "waiting for ..."."""
@@ -68,9 +74,9 @@ def race(buffer: str, element: str, now: Party, before: Party) -> SimulationErro
     in_flight = now.site.asynchronous or before.site.asynchronous
     if in_flight and not before.site.asynchronous:
         now, before = before, now
-    other = f"{before} {before.site.kind.value}"
+    other = before.deed
     ending = " while it is in flight" if in_flight else ", and nothing orders the two"
-    message = f"{now} {now.site.kind.value} {element}, which {other}{ending}"
+    message = f"{now.deed} {element}, which {other}{ending}"
     code = "in-flight" if in_flight else "race"
     note = Note(f"{other} it here", before.site.location)
     hint = _race_hint(buffer, now, before)

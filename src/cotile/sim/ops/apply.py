@@ -11,6 +11,7 @@ from ...analysis.roots import chain_of, roots_of, roots_written
 from ...ir import I64, Const, Op, Value
 from ...ir.arithmetic import Array
 from ..assembler import Assembler, Label, handles
+from ..copies import Copies
 from ..detect import deadlock
 from ..strands import STOP, Pool, Scope, Strand
 from ..teams import Teams
@@ -67,6 +68,7 @@ class _Apply:
         self._op, self._teams = op, Teams(asm.launch, op)
         self._extents = dict(zip(op.body.args, op.args("extents"), strict=True))
         self._axes, self._cells = independent_axes(op), asm.cells_set(op)
+        self._copies = Copies(op)
         self._body, self._after = Label(), Label()
 
     def emit(self, asm: Assembler) -> None:
@@ -95,7 +97,9 @@ class _Apply:
         for team in teams:
             threads = team if strand.team is None else strand.team
             strand.unit.order.synchronise(threads)
-            self._run(strand, team, threads)
+            once = nested or self._cells
+            for _ in [None] if once else self._copies.each(strand.unit, team):
+                self._run(strand, team, threads)
             strand.unit.order.synchronise(threads)
         return self._after.pc if teams else STOP
 

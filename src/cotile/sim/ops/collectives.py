@@ -12,6 +12,7 @@ from ...diagnostics import Diagnostic, LaunchError, SimulationError
 from ...ir import FUTURE, Op
 from ...ir.arithmetic import Array, dtype_of
 from ..assembler import Assembler, handles
+from ..copies import Copies
 from ..detect import Clock, Completion, Kind
 from ..memory import Access, listed
 from ..products import multiply_add, nibbles_in, reduction
@@ -38,6 +39,7 @@ class _Work:
         self.read = strand.reader(team[0])
         self._site = collective.site._replace(team=team)
         self._actor = int(team[0]) if collective.seen else None
+        self._has_begun = False
 
     def tile(self, group: str, shape: list[int] | None = None) -> Tile:
         return Tile(self.unit, self.team, self.op.arg(group), self.read, shape)
@@ -45,11 +47,12 @@ class _Work:
     def begin(self, *after: Clock) -> None:
         """The work starts once the team has come, and `after` is over."""
         order = self.unit.order
-        if self._site.asynchronous:
-            self._actor = order.start_operation(order.release(self.team, *after))
-        else:
+        if not self._site.asynchronous:
             for clock in after:
                 order.acquire(self.team, clock)
+        elif not self._has_begun:
+            self._actor = order.start_operation(order.release(self.team, *after))
+        self._has_begun = True
 
     def by(self, kind: Kind) -> Access:
         return Access(self._site._replace(kind=kind), self._actor)
@@ -69,6 +72,7 @@ class _Collective:
         blocks = asm.launch.cluster if asm.launch and op.attrs.get("multicast") else 1
         # A synchronous multicast is one collective of the whole cluster.
         self._teams = Teams(asm.launch, op, 1 if asynchronous else blocks)
+        self._copies = Copies(op)
         self._ranks = blocks if asynchronous else 1
         self._after = (
             [asm.slot(v) for v in op.args("after")] if op.name == "copy" else []
@@ -85,7 +89,8 @@ class _Collective:
             completion, rank = self._completion(strand, team)
             if rank == 0:
                 work = _Work(self, strand, team, completion)
-                self._perform(work)
+                for _ in self._copies.each(unit, team):
+                    self._perform(work)
                 work.end()
             if self._result is None:
                 unit.order.synchronise(team)

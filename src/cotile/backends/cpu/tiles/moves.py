@@ -58,7 +58,7 @@ def emit_copy(ctx: Context, dst: Tile, src: Tile, via: Casts = ()) -> None:
         *(inner <= outer for inner, outer in zip(src.low, dst.low, strict=True)),
         *(inner >= outer for inner, outer in zip(src.high, dst.high, strict=True)),
     )
-    ctx.branch(~covered, lambda: emit_fill(ctx, dst, b.const(0, dst.elem)))
+    ctx.branch(~covered, lambda: emit_fill(ctx, dst, b.blank(dst.elem)))
     casts = casts_between(src, *via, dst.elem, dst.stored)
     with _matrices(ctx, views.ordered(both), [dst, src]) as (sizes, (to, at)):
         unit = as_int(to[-1]) == as_int(at[-1]) == 1
