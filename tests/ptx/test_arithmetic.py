@@ -10,6 +10,7 @@ from support.ptx import evaluate
 
 INF, NAN = float("inf"), float("nan")
 TINY = 2.0**-140
+ODD = TINY + 2.0**-149
 
 # The opcode, the types of the result and the operands, and then their values.
 CASES = [
@@ -80,6 +81,7 @@ CASES = [
     ("fma.rn.f64", "f8 f8 f8 f8", -(2.0**-60), 1 + 2.0**-30, 1 - 2.0**-30, -1),
     # Rounded to f64 first, this sum would be a tie and go up.
     ("fma.rn.f32", "f4 f4 f4 f4", 2**24 + 2, 1 + 2.0**-23, 1 - 2.0**-23, 2**24 + 2),
+    ("fma.rn.f32", "f4 f4 f4 f4", ODD, 2.0**-75 + 2.0**-98, 2.0**-75 - 2.0**-98, ODD),
     ("fma.rn.relu.f16", "f2 f2 f2 f2", 0, 2, -3, 1),
     ("mul.bf16x2", "u4 u4 u4", 0x40C0_C000, 0x4000_3F80, 0x4040_C000),
     ("neg.f16x2", "u4 u4", 0xBC00_4000, 0x3C00_C000),

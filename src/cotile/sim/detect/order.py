@@ -239,11 +239,15 @@ class Order:
         distinct = actors
         if len(actors) > len(self._clocks):
             distinct = np.flatnonzero(np.bincount(actors))
-        clocks = self._clocks[distinct]
-        numbers = {clock: number for number, clock in enumerate(dict.fromkeys(clocks))}
-        if len(numbers) == 1:
+        clocks = self._clocks[distinct].tolist()
+        if (
+            clocks
+            and clocks[0] is clocks[-1]
+            and clocks.count(clocks[0]) == len(clocks)
+        ):
             yield clocks[0], slice(None)
             return
+        numbers = {clock: number for number, clock in enumerate(dict.fromkeys(clocks))}
         table = np.zeros(len(self._clocks), np.int64)
         table[distinct] = [numbers[clock] for clock in clocks]
         which = table[actors]

@@ -46,6 +46,12 @@ _NATIVE: dict[str, Function] = {
 }
 
 
+# Of an f64: the bits that narrowing to f32 keeps, what is left at a tie, and the bits
+# of the smallest normal f32 with the sign shifted out.
+_F32_BITS, _HALF, _ONE = np.uint64(35), np.uint64(1 << 63), np.uint64(1)
+_SMALLEST_NORMAL = np.uint64(1023 + F32.least_exponent << 53)
+
+
 def clamp_to_unit(values: Array) -> Array:
     """What `.sat` does. NaN gives zero."""
     return np.where(values > 0, np.minimum(values, 1), 0).astype(values.dtype)
@@ -116,6 +122,8 @@ def _function(d: Decoder, t: Type, mode: str) -> tuple[int, Function]:
     count, function = _ROUNDED[name]
     if mode == "rn" and name in _NATIVE and t.format in (F32, F64):
         return count, _NATIVE[name]
+    if mode == "rn" and name in ("fma", "mad") and t.format is F32:
+        return count, _single_fma
     if t.format is F64:
         if name in ("div", "rcp", "sqrt"):
             return count, np.vectorize(_directed(name, mode), otypes="d")
@@ -132,6 +140,17 @@ def _extreme(d: Decoder) -> Function:
         return pick
     d.need("abs")
     return lambda a, b: np.copysign(pick(np.abs(a), np.abs(b)), np.copysign(1, a) * b)
+
+
+def _single_fma(a: Array, b: Array, c: Array) -> Array:
+    """Rounding to f64 first does harm only at a tie of f32, or among its subnormals."""
+    product = np.multiply(a, b, dtype=np.float64)
+    total: Array = product + c
+    bits = total.view(np.uint64)
+    ties = bits << _F32_BITS == _HALF
+    if np.count_nonzero(ties | (bits + bits - _ONE < _SMALLEST_NORMAL)):
+        return sum_to_odd(product, c.astype(np.float64))
+    return total
 
 
 def _widened(function: Function) -> Function:
