@@ -10,7 +10,7 @@ from support.paths import SHARED  # noqa: E402
 
 from cotile.arch import runnable_cpus  # noqa: E402
 
-SETTINGS = ("COTILE_CACHE_MB", "COTILE_CPU", "COTILE_NUM_THREADS")
+SETTINGS = ("COTILE_CACHE_MB", "COTILE_CPU", "COTILE_CUDA_DRIVER", "COTILE_NUM_THREADS")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 from support.commands import run_cotile
-from support.paths import EXAMPLES
+from support.manual import blocks
+from support.paths import EXAMPLES, ROOT
 
 import cotile
 from cotile.arch.nvidia import NVIDIA_GPUS, target_for
@@ -108,3 +109,14 @@ def test_linking_refuses_what_the_file_does_not_define():
     )
     with pytest.raises(cotile.CompileError, match="does not define 'absent'"):
         link_ptx(kernel, library, UNKNOWN)
+
+
+def test_the_manuals_example(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    (example,) = blocks("nvidia.md", "python")
+    exec(example, {})
+
+
+def test_inline_cpp_in_host_code_is_refused():
+    with pytest.raises(cotile.CompileError, match="host code cannot run inline text"):
+        cotile.compile('__co__ void f() { __cpp__("puts(0);"); }', "sm_80")

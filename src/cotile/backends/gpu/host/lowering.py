@@ -14,6 +14,7 @@ from ....ir import I1, PTR, U8, Const, KernelDef, Op, TensorType, Value
 from ....ir.builder import Index
 from ....ir.rewrite import Rewriter
 from ...cpu import ops as _ops  # noqa: F401  (registers the declarations)
+from ..refusal import refusal
 from .tables import BUFFER_FACTS, PROGRAM, VALUES, WORD, Table
 
 
@@ -118,6 +119,9 @@ class HostLowering(Rewriter):
             self._is_plain = False
 
     def rewrite(self, op: Op) -> None:
+        if op.name == "verbatim":
+            problem = f"a kernel's host code cannot run inline text: {op.text('text')}"
+            raise refusal(op, problem, "move it to the C++ that calls the kernel")
         if op.name != "gpu.tensor_map":
             self.clone(op)
 
