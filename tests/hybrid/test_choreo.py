@@ -150,6 +150,8 @@ def test_unnecessary_flags_explain_themselves(choreo):
         ("--runtime-check=some", 2, "none|entry"),
         ("--stmatrix=maybe", 2, "true or false"),
         ("-es -gs", 2, "different outputs"),
+        ("-s -o out", 2, "takes no -o"),
+        ("-s -arch=avx3", 1, "no CPU called"),
         ("--use-prepack --use-prepack-v2", 2, "different layouts"),
         ("-D1=2", 2, "NAME=VALUE"),
         ("p.co", 2, "only --lib takes several"),

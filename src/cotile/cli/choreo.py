@@ -52,6 +52,8 @@ def _find_target(line: CommandLine) -> str:
     if "-t" not in line and arch.startswith(("sm_", "gfx")):
         family = "cute" if arch.startswith("sm_") else "hip"
     if family == "cc":
+        if arch not in ("", "native"):
+            cpu_target(arch)  # Refuses an unknown name, also where nothing is built.
         return "cpu"
     if family not in _GPU_DEFAULTS:
         raise UsageError(f"-t takes cc, cute or hip, not {family}")
@@ -87,6 +89,8 @@ class _Job:
         if len(actions) > 1:
             raise UsageError(f"{' and '.join(actions)} ask for different outputs")
         self.action = actions[0] if actions else ""
+        if self.action == "-s" and "-o" in line:
+            raise UsageError("-s writes nothing, so it takes no -o")
         if not line.files or (len(line.files) > 1 and self.action != "--lib"):
             raise UsageError("name one file; only --lib takes several")
         self.sources = [_source_of(path, line) for path in line.files]
