@@ -46,6 +46,14 @@ BODIES = {
         parallel t by 40 : thread v = x.at(t + 1);
         f32 first = v;
         parallel t by 40 : thread y.at(t) = first + v;""",
+    "an apply reads the first thread's variables and buffers": """
+        mutable f32 v = 0.0f;
+        mutable f32 sum = 0.0f;
+        local f32 [1] own;
+        parallel t by 64 : thread { v = t + 1; own.at(0) = t + 2; }
+        apply i in 64 x.at(i) = v;
+        apply i in 3 sum += own.at(0);
+        parallel t by 64 : thread y.at(t) = v + sum;""",
     "an atomic's result reaches every thread": """
         f32 old = __atomic_add(x.at(0), 5.0f);
         parallel t by 64 : thread y.at(t) = old;""",

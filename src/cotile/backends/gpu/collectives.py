@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from math import prod
 
+from ...analysis.captures import free_values
 from ...analysis.demands import product_demands
-from ...analysis.roots import roots_of, roots_written
-from ...ir import Op, Value
+from ...analysis.roots import roots_of, roots_read, roots_written
+from ...analysis.variation import is_private
+from ...ir import Op, Value, VarType
 from ..emitter import stored_type
 from . import copies, products, registers
 from .applies import has_outward_effects, outer_cells_set, outer_roots_written
@@ -180,6 +182,25 @@ class CollectiveLowering(ScalarLowering):
     def _op_apply(self, op: Op) -> None:
         if op in self.plan.fragments.computed.values():
             return
+        with self._first_copies(op):
+            self._apply(op)
+
+    @contextmanager
+    def _first_copies(self, apply: Op) -> Iterator[None]:
+        """Whichever thread runs an index, it reads the variables of the first."""
+        m, changed = self.m, outer_cells_set(apply)
+        cells = [
+            value
+            for value in free_values(apply.body)
+            if isinstance(value.type, VarType) and self.plan.has_diverged(value, apply)
+        ]
+        own = {cell: self.value(cell) for cell in cells if cell not in changed}
+        self.values.update({old: m.b.var(m.b.get(new)) for old, new in own.items()})
+        m.broadcast_cells(self.team_of(apply), self.mapped(cells))
+        yield
+        self.values.update(own)
+
+    def _apply(self, op: Op) -> None:
         m, extents = self.m, self.mapped(op.args("extents"))
         touched = [inner.operands[0] for inner in op.body.walk() if inner.operands]
         held = [self.fragments[view] for view in touched if view in self.fragments]
@@ -219,16 +240,22 @@ class CollectiveLowering(ScalarLowering):
                 self._run(op, at, op.body.ops)
 
         spaces = {root.tensor.space for root in outer_roots_written(op)}
-        if team.is_alone or not ("frag" in spaces or has_outward_effects(op)):
+        differs = any(
+            is_private(root) and self.plan.has_diverged(root, op)
+            for root in roots_read(op) - roots_written(op)
+        )
+        if team.is_alone or not (
+            differs or "frag" in spaces or has_outward_effects(op)
+        ):
             run()
             return
+        workers = self.plan.workers(op)[1]
         if "local" in spaces:
             raise refusal(
                 op,
                 "this apply writes both a `local` buffer and memory that threads share",
                 "split it in two",
             )
-        workers = self.plan.workers(op)[1]
         self.work(op, lambda _: m.as_leader(workers, run))
         m.broadcast_cells(team, self.mapped(outer_cells_set(op)))
 
