@@ -219,3 +219,14 @@ def test_a_fragment_that_is_indexed_by_element_lives_in_shared_memory(target):
       }
     }"""
     check_against_sim(source, target, integers(32, 16, dtype=np.float16), unwritten(2))
+
+
+def test_a_wished_instruction_shape():
+    check("sm_90a", "m64n32k16", (64, 128, 16), atom=(64, 32, 16))
+    assert "wgmma" not in check("sm_90a", "mma.sync", (64, 16, 16), atom=(16, 8, 16))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_wished_order_along_k(target):
+    plain = check(target, tensor_cores(target), (64, 16, 32))
+    assert check(target, tensor_cores(target), (64, 16, 32), k_order=(1, 0)) != plain

@@ -320,3 +320,24 @@ def test_refusals_name_their_line(body, message):
     with pytest.raises(cotile.CompileError, match=message) as caught:
         cotile.compile(kernel(body, params=", int n"), target="sm_90a")
     assert caught.value.diagnostics[0].location.line == 3
+
+
+@pytest.mark.parametrize("n", [0, 3, 9])
+def test_a_partly_unrolled_loop(n):
+    body = "foreach i in n : unroll(4) y.at(i) = x.at(i) * 3.0f;"
+    assert check(body, "sm_80", n, params=", int n").asm.count("0f40400000") == 5
+
+
+@pytest.mark.parametrize(
+    ("target", "options"), [("cpu", {}), ("sm_90a", {"emulate": True})]
+)
+def test_targets_agree_on_where_a_multicast_lands(target, options):
+    body = """
+    shared f32 [128] s {0.0f};
+    sync.barrier : cluster;
+    tma.copy.multicast x.subspan(64).at(0) => s.subspan(64).at(c);
+    dma.copy s => y.subspan(128).at(c);"""
+    x, y = integers(256), unwritten(256)
+    source = kernel(body, launch="c by 2 : cluster, b by 2 : block")
+    cotile.compile(source, target=target, **options).k(x, y)
+    np.testing.assert_array_equal(y, np.tile(np.pad(x[:64], (0, 64)), 2))

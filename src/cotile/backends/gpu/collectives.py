@@ -146,6 +146,8 @@ class CollectiveLowering(ScalarLowering):
                 self._metadata(op.arg("meta")) if op.args("meta") else None,
                 bool(op.attrs["tf32"]),
                 shape[0] if shape else None,
+                op.numbers("atom"),
+                op.numbers("k_order"),
             )
             if acc in self.fragments:
                 self.multiply(op, self.fragments[acc], factors)

@@ -148,7 +148,7 @@ class MemoryPlan:
         return replace(buffer, swizzle=0 if wide else self._swizzle(buffer))
 
     def _swizzle(self, buffer: Buffer) -> int:
-        """Tiles that are read across their rows are swizzled, as widely as fits."""
+        """Tiles that are read across their rows are swizzled, as widely as allowed."""
         root, accesses = buffer.root, self.accesses[buffer.root]
         shape = root.tensor.shape
         if len(shape) < 2 or None in shape or buffer.rows % SWIZZLE_ROWS:
@@ -169,6 +169,9 @@ class MemoryPlan:
             if op.attrs.get("engine") == "tma" and view.tensor.rank
         ]
         width = gcd(shape[-1] or 0, *widths) * buffer.stored.size
+        width = gcd(
+            width, *(op.number("swizzle") for op, _ in accesses if op.name == "copy")
+        )
         return next((size for size in _SWIZZLES if width % size == 0), 0)
 
     def _place(self, buffer: Buffer) -> None:

@@ -36,9 +36,7 @@ def _size(op: Op) -> int:
 def _is_unrolled(loop: Op) -> bool:
     """Registers have no indices, so a loop that indexes them is better written out."""
     trips, inner = _trips(loop), list(loop.body.walk())
-    if trips is None or _size(loop) > _MAX_UNROLLED_OPS:
-        return False
-    if any(op.definition.terminator or _is_per_block(op) for op in inner):
+    if trips is None or _size(loop) > _MAX_UNROLLED_OPS or not _is_repeatable(loop):
         return False
     if loop.number("unroll") != 1:
         return loop.number("unroll") == 0 or loop.number("unroll") >= len(trips)
@@ -52,6 +50,18 @@ def _is_unrolled(loop: Op) -> bool:
     return any(view.tensor.space == "local" for view in views)
 
 
+def _is_repeatable(loop: Op) -> bool:
+    """Whether the body means the same when it is written out several times."""
+    inner = loop.body.walk()
+    return not any(op.definition.terminator or _is_per_block(op) for op in inner)
+
+
+def _is_partly_unrolled(loop: Op) -> bool:
+    count = loop.number("unroll")
+    size = count * sum(map(_size, loop.body.ops))
+    return count > 1 and size <= _MAX_UNROLLED_OPS and _is_repeatable(loop)
+
+
 def _is_per_block(op: Op) -> bool:
     return op.name == "alloc" and op.value.tensor.space == "shared"
 
@@ -63,10 +73,25 @@ class _Preparation(Rewriter):
             for trip in _trips(op) or ():
                 self.values[counter] = self.b.const(trip, counter.type)
                 self.rewrite_ops(op.body.ops)
+        elif op.name == "for" and _is_partly_unrolled(op):
+            self._unroll_partly(op)
         elif op.name == "copy":
             self._rewrite_copy(op)
         else:
             self.clone(op)
+
+    def _unroll_partly(self, op: Op) -> None:
+        """Whole groups of iterations, and then a loop over the rest."""
+        b, count, (counter,) = self.b, op.number("unroll"), op.body.args
+        start, stop, step = self.mapped(op.operands)
+        trips = b.cdiv(b.max(stop, start) - start, step)
+        rest = start + trips // count * count * step
+        with b.scf_for(start, rest, step * count) as first:
+            for n in range(count):
+                self.values[counter] = first + step * n
+                self.rewrite_ops(op.body.ops)
+        with b.scf_for(rest, stop, step) as self.values[counter]:
+            self.rewrite_ops(op.body.ops)
 
     def _of_first_block(self, view: Value) -> Value:
         """`view` as the cluster's first block computes it, so that any can copy it."""

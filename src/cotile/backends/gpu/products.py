@@ -32,6 +32,16 @@ class Factors:
     meta: Metadata | None
     tf32: bool
     depth: int | None
+    # The author's wishes: an instruction's M, N and K, and an order of steps along K.
+    atom: tuple[int, ...]
+    k_order: tuple[int, ...]
+
+    def ordered(self, steps: int) -> list[int]:
+        """The steps along K. The wished order repeats, if the loop was fused."""
+        order = self.k_order
+        if not order or steps % len(order) or sorted(order) != list(range(len(order))):
+            return list(range(steps))
+        return [first + n for first in range(0, steps, len(order)) for n in order]
 
     def widened(self, m: Machine, value: Value, compute: ScalarType) -> Value:
         if self.tf32 and value.elem is F32:

@@ -64,7 +64,7 @@ def _may_be_wgmma(plan: Plan, gpu: NvidiaTarget, op: Op) -> bool:
     atom = _atom_of(plan, gpu, op) if gpu.is_hopper and op.name == "mma" else None
     if atom is None or op.arg("b").tensor.space == "global":
         return False
-    return suits(plan.fragments.registers[op.arg("acc")], atom)
+    return suits(plan.fragments.registers[op.arg("acc")], atom, op.numbers("atom"))
 
 
 class _Lowering(TransferLowering):

@@ -18,9 +18,9 @@ def emit_warp_mma(m: Machine, atom: Atom, acc: Fragment, f: Factors) -> None:
     product = _Product(m, atom, acc, f)
     steps = -(-(f.depth or 0) // atom.depth)
     if f.depth is not None and (
-        steps <= _MAX_UNROLLED_STEPS or isinstance(f.a, Fragment)
+        steps <= _MAX_UNROLLED_STEPS or f.k_order or isinstance(f.a, Fragment)
     ):
-        for step in range(steps):
+        for step in f.ordered(steps):
             product.emit_step(step)
         return
     with m.loop(0, m.b.cdiv(f.b.extents[0], atom.depth)) as counter:

@@ -22,24 +22,25 @@ _MAX_COLUMNS = 256
 _SWIZZLE_MODES = {128: 1, 64: 2, 32: 3}
 
 
-def suits(acc: Fragment, atom: Atom) -> bool:
-    """Whether the accumulator is laid out, and the types are, as `wgmma` needs."""
+def suits(acc: Fragment, atom: Atom, wish: Sequence[int]) -> bool:
+    """Whether the layout and the types allow `wgmma`, and `wish` is not `mma.sync`."""
     layout, together = acc.layout, WARPGROUP * LANES
     whole = list(map(layout.padded, acc.roles, acc.shape)) == list(acc.shape)
-    width = _columns(acc)
+    width = _columns(acc, wish)
     return (
         whole
+        and tuple(wish) != (TILE_ROWS, TILE_COLUMNS, atom.depth)
         and layout.warps_down % WARPGROUP == acc.phase % together == 0
         and atom.a is not TF32
         and (atom.a.is_float or width <= 32 or width % 16 == 0)
     )
 
 
-def _columns(acc: Fragment) -> int:
-    """Those of one instruction: all of a warp's, or an equal part."""
+def _columns(acc: Fragment, wish: Sequence[int]) -> int:
+    """Those of one instruction: all of a warp's, or an equal part, as wished."""
     total = acc.layout.warp_columns(acc.shape[1])
-    sizes = range(_MAX_COLUMNS, 0, -TILE_COLUMNS)
-    return next(size for size in sizes if total % size == 0)
+    sizes = [n for n in range(_MAX_COLUMNS, 0, -TILE_COLUMNS) if total % n == 0]
+    return wish[1] if wish and wish[0] == ROWS and wish[1] in sizes else sizes[0]
 
 
 @dataclass(frozen=True)
@@ -104,12 +105,12 @@ class Wgmma:
         self.m, self.atom, self.acc, self.f = m, atom, acc, f
         self.a: _Operand | None = None
         self.b: _Operand | None = None
-        depth = as_int(f.b.extents[0])
+        depth, self.width = as_int(f.b.extents[0]), _columns(acc, f.atom)
         self.steps = (depth or 0) // atom.depth
         if not depth or depth % atom.depth or f.b.elem is not atom.b:
             return
         right = m.viewer.transposed(f.b)
-        self.b = _operand(m, right, (acc.shape[1], depth), _columns(acc), atom.depth)
+        self.b = _operand(m, right, (acc.shape[1], depth), self.width, atom.depth)
         self._a_shape = acc.shape[0], self.steps * atom.a_depth
         if isinstance(f.a, View) and f.a.elem is atom.a:
             self.a = _operand(m, f.a, self._a_shape, ROWS, atom.a_depth)
@@ -120,16 +121,15 @@ class Wgmma:
 
     def emit(self, *, zeroed: bool) -> None:
         """Start one group. If `zeroed`, the accumulator's old values are not read."""
-        m, acc, width = self.m, self.acc, _columns(self.acc)
+        m, acc, width = self.m, self.acc, self.width
+        steps = self.f.ordered(self.steps)
         layout, rank = acc.layout, m.holder_warp_rank(acc)
         left = layout.warp_origin("column", acc.shape[1], rank)
         top = layout.warp_origin("row", acc.shape[0], rank)
         first_row = rank // LANES % layout.warps_down // WARPGROUP * ROWS
         parts = []
         for row in layout.row_tiles(acc.shape[0]):
-            lefts = [
-                self._left(first_row, top, row, step) for step in range(self.steps)
-            ]
+            lefts = [self._left(first_row, top, row, step) for step in steps]
             for column in range(0, layout.warp_columns(acc.shape[1]), width):
                 sums = [
                     m.register(acc, (row + r, tile + c))
@@ -141,10 +141,10 @@ class Wgmma:
         for number, (sums, lefts, start) in enumerate(parts):
             lines = ["{ .reg .b64 a, b;", "wgmma.fence.sync.aligned;"]
             args: list[Value] = []
-            for step, words in enumerate(lefts):
+            for step, words in zip(steps, lefts, strict=True):
                 assert self.b is not None
                 lines += self._instruction(
-                    len(args), len(words), adds=not zeroed or step > 0
+                    len(args), len(words), adds=not zeroed or bool(args)
                 )
                 args += [*words, self.b.low_word(m, (start, step * self.atom.depth))]
             lines += ["wgmma.commit_group.sync.aligned;"] * (number == len(parts) - 1)
@@ -177,6 +177,6 @@ class Wgmma:
         operands += [str(int(adds))] + ["1", "1"] * atom.a.is_float
         if atom.a.size == 2:
             operands += [str(int(side.transposed)) for side in (a, b) if side]
-        shape = f"m{ROWS}n{_columns(self.acc)}k{atom.depth}"
+        shape = f"m{ROWS}n{self.width}k{atom.depth}"
         name = f"wgmma.mma_async{'.sp' * atom.sparse}.sync.aligned.{shape}.{atom.types}"
         return [*lines, f"{name} {', '.join(operands)};"]

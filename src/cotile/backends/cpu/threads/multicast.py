@@ -83,14 +83,11 @@ class Multicasts(Fibers):
         if size > 1:
             self._require_known_source(op)
             self._require_every_block(first, size)
-        sent = (
-            self.value_at(source, {self._axis: first})
-            if size > 1
-            else self.value(source)
+        sent, target = (
+            self.value_at(view, {self._axis: first}) if size > 1 else self.value(view)
+            for view in (source, op.arg("dst"))
         )
-        self.b.copy(
-            sent, self.value(op.arg("dst")), (), **{**op.attrs, "multicast": False}
-        )
+        self.b.copy(sent, target, (), **{**op.attrs, "multicast": False})
 
     def _require_known_source(self, copy: Op) -> None:
         if not self._is_shared_knowledge(copy.arg("src")):
