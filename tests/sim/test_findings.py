@@ -22,7 +22,7 @@ def marked_kernels():
             yield pytest.param(text, id=re.match(r"__co__ void (\w+)", text)[1])
 
 
-@pytest.mark.parametrize("text", marked_kernels())
+@pytest.mark.parametrize("text", list(marked_kernels()))
 def test_findings_are_on_their_lines(text):
     expected = {
         (number, mark)

@@ -95,6 +95,16 @@ def test_shortcuts_on_integers_follow_the_arithmetic_table(elem):
         assert function(left, right).tolist() == expected, name
 
 
+@pytest.mark.parametrize("target", ["sim", "cpu"])
+def test_the_zeros_after_a_smaller_source_are_converted_like_the_rest(target):
+    b, y = ir.IRBuilder("k"), np.zeros(2, dtype_of(ir.E8M0))
+    source, scales = b.tensor("x", ir.F32, [1]), b.tensor("y", ir.E8M0, [2])
+    with b.parallel("block", 1):
+        b.copy(source, scales)
+    cotile.compile(b.kernel, target).k(np.array([4], np.float32), y)
+    np.testing.assert_array_equal(y.astype(np.float32), [4, np.nan])
+
+
 def product(elem, total, a, b_values, *, meta=None, **attrs):
     b = ir.IRBuilder("k")
     arrays = [np.array(x, dtype_of(elem)) for x in (a, b_values)]

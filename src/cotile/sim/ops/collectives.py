@@ -133,7 +133,7 @@ def _copy(work: _Work) -> None:
     if source.buffer is target.buffer:
         _check_overlap(work, source, target)
     work.begin(*(c for f in op.args("after") for c in clock_of(unit, work.read(f))))
-    values, elem, taints = source.read(work.by(Kind.READ)).converted(target.elem)
+    values, elem, taints = source.read(work.by(Kind.READ))
     if source.shape != target.shape:
         values = _enlarged(values, target.shape)
         taints = None if taints is None else _enlarged(taints, target.shape)
@@ -141,7 +141,8 @@ def _copy(work: _Work) -> None:
     if unit.launch and op.attrs["multicast"] and op.attrs["asynchronous"]:
         blocks = np.arange(unit.launch.cluster)[:, None]
         threads = (threads + blocks * unit.threads).ravel()
-    target.write(op, Contents(values, elem, taints), work.by(Kind.WRITE), threads)
+    contents = Contents(values, elem, taints).converted(target.elem)
+    target.write(op, contents, work.by(Kind.WRITE), threads)
 
 
 def _enlarged(values: Array, shape: tuple[int, ...]) -> Array:
