@@ -33,13 +33,18 @@ def mocked_runtime(mock_library, monkeypatch):
 
 @pytest.mark.parametrize("place", PLACES[1:])
 def test_a_kernel_calls_cuda_functions(place):
-    triple = cotile.load(Path(__file__).with_name("linked.co"), **place).triple
+    triple, mix = cotile.load(Path(__file__).with_name("linked.co"), **place)
     x, seen = np.arange(32, dtype=np.float16), np.zeros(32, np.float32)
     triple(x, seen)
     assert list(x) == [0, -3, *range(6, 96, 3)]
     assert list(seen) == [31 - t + (10, 20)[t % 2] for t in range(32)]
     assert "unrelated" not in triple.asm
     assert triple.code.usage["cotile_triple"].static_shared >= 128
+
+    x, y = np.arange(32), np.zeros((2, 32), np.int16)
+    mix(x.astype(np.float16), -100, -3 << 40, 7.5, y)
+    assert (y == (x + np.array([[10], [20]]) - 96) * (-2) ** (x % 3)).all()
+    assert "call.uni" not in mix.asm
 
 
 def test_an_error_of_nvcc_lies_in_the_source():

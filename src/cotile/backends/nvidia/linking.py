@@ -1,6 +1,6 @@
 """Joins a kernel's PTX with that of the CUDA functions that it calls.
 
-One text lets `ptxas` inline them, and the driver or the emulator take it as it is.
+`ptxas`, the driver and the emulator all take the one text as it is.
 """
 
 from __future__ import annotations
@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator
 
 from ...diagnostics import CompileError, Diagnostic, Location
+from .inlining import inline_calls
 
 _VERSION = re.compile(r"^\.version (\d+)\.(\d+)", re.MULTILINE)
 _HEAD = re.compile(r"^\.address_size.*\n", re.MULTILINE)
@@ -65,11 +66,15 @@ def _check_defined(items: list[str], place: Location) -> None:
 
 def link_ptx(kernel: str, library: str, place: Location) -> str:
     """`kernel` with all of `library` that it reaches. Errors lie at `place`."""
-    wanted = list(map(_name, _DECLARATION.findall(kernel)))
-    items = _reachable(list(_items(library)), wanted)
-    _check_defined(items, place)
-    private = [re.sub(r"^\.(visible|weak|common)\s+", "", item) for item in items]
+    items = [re.sub(r"^\.(visible|weak|common)\s+", "", i) for i in _items(library)]
+    thunks = list(map(_name, _DECLARATION.findall(kernel)))
+    reachable = _reachable(items, thunks)
+    _check_defined(reachable, place)
+    kernel = inline_calls(_DECLARATION.sub("", kernel), {_name(i): i for i in items})
+    # An inlined body may still name the library's variables.
+    words = set(_WORD.findall(kernel))
+    needed = _reachable(items, [n for n in map(_name, reachable) if n in words])
     versions = _VERSION.findall(kernel) + _VERSION.findall(library)
     newest = max(versions, key=lambda version: tuple(map(int, version)))
-    text = _VERSION.sub(f".version {'.'.join(newest)}", _DECLARATION.sub("", kernel))
-    return _HEAD.sub(lambda head: "\n".join([head[0], *private, ""]), text, 1)
+    text = _VERSION.sub(f".version {'.'.join(newest)}", kernel)
+    return _HEAD.sub(lambda head: "\n".join([head[0], *needed, ""]), text, 1)

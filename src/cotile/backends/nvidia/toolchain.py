@@ -81,7 +81,7 @@ def stamp_of(tool: Path | None) -> str:
 
 
 @contextmanager
-def scratch_folder() -> Iterator[Path]:
+def _scratch_folder() -> Iterator[Path]:
     from tempfile import TemporaryDirectory
 
     try:
@@ -93,25 +93,28 @@ def scratch_folder() -> Iterator[Path]:
         raise CompileError(Diagnostic("cannot-write", message, hint=hint)) from None
 
 
-def run_tool(command: Sequence[str | Path]) -> tuple[int, str]:
-    """A program's exit status, and all that it wrote."""
+def run_program(command: Sequence[str | Path]) -> tuple[int, str]:
+    """A program's exit status, and all that it wrote. Raises `OSError`."""
     import subprocess
 
+    done = subprocess.run(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        env={**os.environ, "LC_ALL": "C"},
+        check=False,
+    )
+    return done.returncode, done.stdout.decode(errors="replace")
+
+
+def _run_tool(command: Sequence[str | Path]) -> tuple[int, str]:
     try:
-        done = subprocess.run(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            env={**os.environ, "LC_ALL": "C"},
-            check=False,
-        )
+        return run_program(command)
     except OSError as error:
         message = f"cannot run {command[0]}: {error.strerror}"
-        raise CompileError(
-            Diagnostic("no-toolkit", message, hint=INSTALL_HINT)
-        ) from None
-    return done.returncode, done.stdout.decode(errors="replace")
+        found = Diagnostic("no-toolkit", message, hint=INSTALL_HINT)
+        raise CompileError(found) from None
 
 
 def _read_usage(output: str) -> dict[str, Usage]:
@@ -164,10 +167,10 @@ def assemble(
     ptxas = find_tool("ptxas")
     if ptxas is None:
         return None
-    with scratch_folder() as folder:
+    with _scratch_folder() as folder:
         source, target = folder / "kernel.ptx", folder / "kernel.cubin"
         source.write_text(ptx, errors="replace")
-        status, output = run_tool(
+        status, output = _run_tool(
             [ptxas, "-v", f"-arch={gpu.name}", "-o", target, source]
         )
         if status:
@@ -187,9 +190,9 @@ def disassemble(cubin: bytes) -> str:
     if tool is None:
         message = "there is no nvdisasm to read the cubin with"
         raise CompileError(Diagnostic("no-toolkit", message, hint=INSTALL_HINT))
-    with scratch_folder() as folder:
+    with _scratch_folder() as folder:
         (folder / "kernel.cubin").write_bytes(cubin)
-        status, output = run_tool([tool, "--print-code", folder / "kernel.cubin"])
+        status, output = _run_tool([tool, "--print-code", folder / "kernel.cubin"])
     if status:
         raise CompileError(Diagnostic("nvdisasm", output.strip(), hint=INSTALL_HINT))
     return output

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...backends.nvidia.toolchain import INSTALL_HINT, find_tool
+from ...backends.nvidia.toolchain import INSTALL_HINT, find_tool, run_program
 from ...diagnostics import CompileError, Diagnostic, Location
 from .source import HostSource
 
@@ -71,26 +71,16 @@ class Compiler:
 
 def run_tool(command: Sequence[str], source: HostSource) -> None:
     """Run one program of the toolchain, and raise its errors as `CompileError`."""
-    import subprocess
-
     from .errors import read_errors
 
     try:
-        done = subprocess.run(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            env={**os.environ, "LC_ALL": "C"},
-            check=False,
-        )
+        status, output = run_program(command)
     except OSError as error:
         raise _no_compiler(
             f"cannot run {command[0]}: {error.strerror}", source
         ) from None
-    if done.returncode:
-        output = done.stdout.decode(errors="replace")
-        raise CompileError(read_errors(output, done.returncode, source, HEADERS))
+    if status:
+        raise CompileError(read_errors(output, status, source, HEADERS))
 
 
 def _no_compiler(problem: str, source: HostSource) -> CompileError:
