@@ -105,6 +105,15 @@ def test_the_zeros_after_a_smaller_source_are_converted_like_the_rest(target):
     np.testing.assert_array_equal(y.astype(np.float32), [4, np.nan])
 
 
+def test_a_copy_reads_its_whole_source_before_it_writes():
+    (kernel,) = kernels_of("""__co__ void k(s32 [4] x) {
+      parallel by 1 : block dma.copy x.view(3).from(0) => x.view(3).from(1);
+    }""")
+    x = np.arange(4, dtype=np.int32)
+    assert simulate(kernel, x).codes == []
+    assert x.tolist() == [0, 0, 1, 2]
+
+
 def product(elem, total, a, b_values, *, meta=None, **attrs):
     b = ir.IRBuilder("k")
     arrays = [np.array(x, dtype_of(elem)) for x in (a, b_values)]

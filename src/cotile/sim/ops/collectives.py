@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...diagnostics import Diagnostic, LaunchError, SimulationError
+from ...diagnostics import Diagnostic, LaunchError
 from ...ir import FUTURE, Op
 from ...ir.arithmetic import Array, dtype_of
 from ..assembler import Assembler, handles
 from ..copies import Copies
 from ..detect import Clock, Completion, Kind
-from ..memory import Access, listed
+from ..memory import Access
 from ..products import multiply_add, nibbles_in, reduction
 from ..strands import STOP, Strand
 from ..teams import Teams
@@ -130,8 +130,6 @@ def _copy(work: _Work) -> None:
     source, corner = work.tile("src", common), tuple(map(slice, common))
     if target.valid is not None:
         source.restrict(target.valid[corner])
-    if source.buffer is target.buffer:
-        _check_overlap(work, source, target)
     work.begin(*(c for f in op.args("after") for c in clock_of(unit, work.read(f))))
     values, elem, taints = source.read(work.by(Kind.READ))
     if source.shape != target.shape:
@@ -149,20 +147,6 @@ def _enlarged(values: Array, shape: tuple[int, ...]) -> Array:
     full = np.zeros(shape, values.dtype)
     full[tuple(map(slice, values.shape))] = values
     return full
-
-
-def _check_overlap(work: _Work, source: Tile, target: Tile) -> None:
-    read, written = listed(source.cells()), listed(target.cells())
-    if (
-        not np.array_equal(read, written)
-        and (both := np.intersect1d(read, written)).size
-    ):
-        message = (
-            f"this {work.op.name} reads and writes {source.buffer.spell(both[0])}, and "
-            "moves its elements in no order"
-        )
-        hint = "go through a second buffer"
-        raise SimulationError(Diagnostic("race", message, work.op.loc, hint))
 
 
 def _mma(work: _Work) -> None:
