@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import timeit
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -59,7 +60,7 @@ def use_threads(count: int) -> None:
 
 
 def measure_peak(threads: int) -> float:
-    """GFLOP/s of nothing but independent FMAs on whole registers."""
+    """The best GFLOP/s of nothing but independent FMAs on whole registers."""
     sums, steps, lanes = 12, 1 << 20, host_cpu().lanes(F32.size)
     b = IRBuilder("peak")
     data = b.tensor("data", F32, [threads, sums])
@@ -72,8 +73,9 @@ def measure_peak(threads: int) -> float:
         for n, cell in enumerate(cells):
             b.store(data, [block, n], b.fold_lanes("add", b.get(cell)))
     kernel = cotile.compile(b.kernel).peak
-    seconds = race({"peak": lambda: kernel(np.ones((threads, sums), np.float32))})
-    return 2 * threads * sums * steps * lanes / seconds["peak"] / 1e9
+    run = partial(kernel, np.ones((threads, sums), np.float32))
+    seconds = min(timeit.repeat(run, number=1, repeat=500))
+    return 2 * threads * sums * steps * lanes / seconds / 1e9
 
 
 def measure(
