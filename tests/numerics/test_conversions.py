@@ -39,6 +39,10 @@ def test_every_16_bit_float_converts_as_in_ml_dtypes(shape):
         x, name = samples(source), f"{source}_{target}"
         with np.errstate(all="ignore"):
             expected = x.astype(np.float32).astype(dtype_of(target))
+            if target is ir.E8M0:
+                # Versions of ml_dtypes differ here, and we take the nearer power.
+                wide = x.astype(np.float64)
+                expected[(wide > 0) & (wide < 1.5 * 2.0**-127)] = 2.0**-127
         assert_same(run(name, x), expected, x, what=name)
 
 

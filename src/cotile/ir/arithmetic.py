@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .ops.scalar import OPERATORS as OPERATORS
-from .types import F32, F64, I1, TF32, ScalarType
+from .types import E8M0, F32, F64, I1, TF32, ScalarType
 from .types import integer_range as integer_range
 
 Array = NDArray[Any]
@@ -69,6 +69,10 @@ def _round_float(values: Array, type: ScalarType) -> Array:
     if type in (F32, F64):
         return values.astype(dtype_of(type))
     single = _to_odd_f32(values)
+    if type is E8M0:
+        # Before version 0.7, `ml_dtypes` rounds these up, away from the nearer power.
+        least = np.float32(2.0**-127)
+        single = np.where((single > least) & (single < least * 1.5), least, single)
     if type is not TF32:
         return single.astype(dtype_of(type))
     bits, unit = single.view(np.uint32), np.uint32(1 << _TF32_DROPPED_BITS)
