@@ -23,7 +23,7 @@ BUILDS = [
 @cache
 def load(name, target):
     defines = {"CLUSTERS": 2} if name == "gpu/gemm_hopper" else {}
-    options = {"emulate": True} if target != "sim" else {}
+    options = {"emulate": True} if target.startswith("sm_") else {}
     (kernel,) = cotile.load(EXAMPLES / f"{name}.co", target, defines=defines, **options)
     return kernel
 
@@ -55,6 +55,13 @@ def test_ampere_gemm(target, k):
 @pytest.mark.parametrize("k", [*depths(64, 3), 37])
 def test_hopper_gemm(k):
     agree("gpu/gemm_hopper", "sm_90a", *gemm_arguments(150, 75, k, bfloat16))
+
+
+def test_hopper_gemm_runs_on_a_cpu():
+    arguments = gemm_arguments(520, 264, 72, bfloat16)
+    assert_agree(
+        load("gpu/gemm_hopper", "cpu"), load("gpu/gemm_hopper", "sim"), arguments
+    )
 
 
 def test_hopper_gemm_takes_tile_after_tile():

@@ -25,7 +25,7 @@ def diagnostics_of(text, **options):
 
 
 def check_diagnostics(text):
-    """The source gives just the diagnostics that it names. Returns whether it is valid."""
+    """The source gives just the diagnostics that it names. True if it is valid."""
     expected = [
         (number, severity, code)
         for number, line in enumerate(text.split("\n"), 1)

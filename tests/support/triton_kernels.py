@@ -36,7 +36,7 @@ MAP_TYPES = {"float16": 6, "float32": 7, "float64": 8, "bfloat16": 9, "int32": 3
 
 
 class Tiles(NamedTuple):
-    """An argument that the kernel takes as a tensor descriptor; Gluon needs a layout."""
+    """An argument that is a tensor descriptor in the kernel. Gluon needs a layout."""
 
     array: np.ndarray
     block: tuple

@@ -1,4 +1,4 @@
-"""Compiling past the static checks, to test what a back end makes of what they refuse."""
+"""Compiling past the static checks, to test a back end on what they refuse."""
 
 from cotile.runtime import open_backend
 from cotile.runtime.module import Kernel

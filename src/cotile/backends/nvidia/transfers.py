@@ -155,8 +155,18 @@ class TransferLowering(CollectiveLowering):
         plan, src = self.plan, op.arg("src")
         if self._blocks(op) == 1:
             return True
-        known = all(v.op not in plan.places for v in plan.block.nesting.sources(src))
-        return known and not any(map(plan.is_written, roots_of(src)))
+        nesting, axis = plan.block.nesting, plan.launch.body.args[0]
+        pending = list(nesting.sources(src))
+        for value in pending:
+            if value.op in plan.places:
+                return False
+            # A counter is the first block's too, unless its start or step has the rank.
+            loop = nesting.counters.get(value)
+            for bound in loop.operands[::2] if loop else ():
+                if axis in (origins := nesting.sources(bound)):
+                    return False
+                pending += origins.difference(pending)
+        return not any(map(plan.is_written, roots_of(src)))
 
     def _at_once(self, op: Op) -> None:
         self.m.copying = False

@@ -2,7 +2,7 @@
 
 A view never owns memory. An element of a view that lies outside any view or buffer
 behind it reads as zero, and a store to it is dropped. An index outside the extents of
-the view that is being indexed is an error, which an access that is `proved` cannot make.
+the view that is being indexed is an error, which a `proved` access cannot make.
 """
 
 from __future__ import annotations

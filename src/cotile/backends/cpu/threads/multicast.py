@@ -43,7 +43,8 @@ class Multicasts(Fibers):
                     [*op.operands, *read]
                 ):
                     ranked.update(v for v in changed if self.nesting.declared(v))
-                    ranked.update(op.body.args if op.name == "for" else ())
+                    if op.name == "for" and not ranked.isdisjoint(op.operands[::2]):
+                        ranked.update(op.body.args)
                     ranked.update([] if op.result is None else [op.result])
         return ranked
 
