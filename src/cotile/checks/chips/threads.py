@@ -49,7 +49,11 @@ def _check_filled(survey: Survey, nesting: Nesting, outer: Op, inner: list[Op]) 
     for level in inner:
         count = instances_of(level)
         # A level of one thread is the usual way to elect a producer.
-        if count and count > 1 and (used := count * nesting.width(level)) % unit_of(outer):
+        if (
+            count
+            and count > 1
+            and (used := count * nesting.width(level)) % unit_of(outer)
+        ):
             kind = outer.text("level").replace("4", "-4")
             message = f"this level uses {used} of the {width} threads of its {kind}"
             hint = f"give it a multiple of {unit_of(outer)} threads: the others idle"
