@@ -123,11 +123,13 @@ def test_attention(queries, keys, causal):
 
 @pytest.mark.parametrize("target", ["sm_80", "sm_90a"])
 def test_the_cpu_examples(target):
-    a, b = integers(70, 40), integers(40, 50)
+    a, b = integers(70, 20), integers(20, 50)
     agree("matmul", target, a, b, unwritten(70, 50))
     agree("linear", target, a, b.T.copy(), unwritten(70, 50))
-    agree("transpose", target, a, unwritten(40, 70))
-    agree("softmax", target, a, unwritten(70, 40), tolerance=1e-6)
+    agree("saxpy", target, 2.0, a.reshape(-1), integers(a.size))
+    agree("reduce", target, a[:3], unwritten(3))
+    agree("transpose", target, a, unwritten(20, 70))
+    agree("softmax", target, a, unwritten(70, 20), tolerance=1e-6)
 
 
 @pytest.mark.parametrize(("name", "target"), BUILDS)
