@@ -45,6 +45,11 @@ def views_written(op: Op) -> list[Value]:
     return list(_tensors(op, op.definition.writes))
 
 
+def views_touched(op: Op) -> list[Value]:
+    """`views_read` and then `views_written`. A view that is both comes twice."""
+    return [*views_read(op), *views_written(op)]
+
+
 def roots_read(op: Op) -> set[Value]:
     """The buffers that `op`, or an op nested in it, may read."""
     return {r for inner in op.walk() for v in views_read(inner) for r in roots_of(v)}

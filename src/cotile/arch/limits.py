@@ -8,7 +8,7 @@ from typing import NamedTuple
 from . import amd, nvidia
 
 # The largest cluster that launches without opting in to a size that is not portable.
-_PORTABLE_CLUSTER = 8
+PORTABLE_CLUSTER = 8
 
 TMA_RANK = 5
 TMA_ALIGNMENT = 16
@@ -118,7 +118,7 @@ def limits_of(target: str | None) -> Limits | None:
             registers=nvidia.MAX_THREAD_REGISTERS,
             register_file=nvidia.REGISTER_FILE,
             units=_nvidia_units(gpu),
-            cluster=_PORTABLE_CLUSTER if gpu.is_hopper else 1,
+            cluster=PORTABLE_CLUSTER if gpu.is_hopper else 1,
             has_tma=gpu.is_hopper,
             reallocates_registers=gpu.is_hopper,
         )

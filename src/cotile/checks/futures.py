@@ -6,9 +6,16 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from ..analysis.demands import describe
-from ..analysis.roots import chain_of, roots_of, views_read, views_written
+from ..analysis.roots import (
+    chain_of,
+    roots_of,
+    views_read,
+    views_touched,
+    views_written,
+)
 from ..diagnostics import Note
-from ..ir import FUTURE, Op, Value, VarType
+from ..ir import Op, Value
+from ..ir.types import holds_future
 from .survey import Survey
 
 # After one of these, another thread may have waited for a future in this one's place.
@@ -34,22 +41,17 @@ def _report_unwaited(survey: Survey, op: Op) -> None:
     survey.error(op, "never-waited", message, hint)
 
 
-def _holds_future(value: Value) -> bool:
-    type = value.type
-    return type is FUTURE or (isinstance(type, VarType) and type.content is FUTURE)
-
-
 def _ends(survey: Survey) -> dict[Op, set[Op]]:
     """For each op that waits for futures or hands them on, the ops behind them."""
     sources: dict[Value, list[Value]] = defaultdict(list)
     for op in survey.ops("set", "get", "select"):
         target = op.arg("var") if op.name == "set" else op.value
-        if _holds_future(target):
-            sources[target] += [v for v in op.operands if _holds_future(v)]
+        if holds_future(target.type):
+            sources[target] += [v for v in op.operands if holds_future(v.type)]
     origins: dict[Value, set[Op]] = {}
     ends: dict[Op, set[Op]] = defaultdict(set)
     for op in survey.ops("await", "bind", "copy", "call", "verbatim"):
-        for future in filter(_holds_future, op.operands):
+        for future in (v for v in op.operands if holds_future(v.type)):
             if future.op is not None and future.op.name == "get":
                 future = future.op.arg("var")
             if future not in origins:
@@ -139,7 +141,7 @@ class _Flights:
 
 
 def _roots(op: Op) -> Iterator[Value]:
-    for view in (*views_read(op), *views_written(op)):
+    for view in views_touched(op):
         yield from roots_of(view)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..analysis.demands import Demand, demands_of, describe
 from ..analysis.reach import Clause
-from ..analysis.roots import chain_of, views_read, views_written
+from ..analysis.roots import chain_of, views_touched
 from ..ir import Op, Value, as_int
 from .survey import Survey
 
@@ -81,7 +81,7 @@ def check_tiles(survey: Survey) -> None:
     for op, scope in survey.scopes.items():
         if not (op.definition.reads or op.definition.writes):
             continue
-        for view in (*views_read(op), *views_written(op)):
+        for view in views_touched(op):
             for part in _certain_chain(view):
                 if part.op and part.op.name == "window" and (part, scope) not in judged:
                     judged.add((part, scope))

@@ -197,3 +197,8 @@ def element_of(type: Type) -> ScalarType:
 def with_element(type: Type, elem: ScalarType) -> ScalarType | VectorType:
     """`elem`, as a vector of the same length if `type` is one."""
     return VectorType(elem, type.count) if isinstance(type, VectorType) else elem
+
+
+def holds_future(type: Type) -> bool:
+    """Whether `type` is a future, or a cell of one."""
+    return (type.content if isinstance(type, VarType) else type) is FUTURE

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
-from ..analysis.roots import roots_of, roots_written, views_read, views_written
+from ..analysis.roots import (
+    roots_of,
+    roots_written,
+    views_touched,
+)
 from ..ir import F32, U8, KernelDef, Op, PtrType, ScalarType, TensorType, Value
 from ..ir.arithmetic import Array
 from ..ir.ops.low import accessed_type
@@ -46,7 +50,7 @@ class Storage:
             self.addressed.append(op.value)
         if op.regions or op.is_pure:
             return
-        views = (*views_read(op), *views_written(op))
+        views = views_touched(op)
         roots = [root for view in views for root in roots_of(view)]
         if op.name in ("address", "call"):
             self.addressed += [

@@ -12,7 +12,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 from math import prod
 
-from ...analysis.roots import roots_of, roots_read, views_read, views_written
+from ...analysis.roots import (
+    roots_of,
+    roots_read,
+    views_read,
+    views_touched,
+    views_written,
+)
 from ...ir import Op, ScalarType, Value
 from ..accumulators import compute_type
 from .applies import defined_by, is_parallel, updates_memory
@@ -44,10 +50,6 @@ class _Demoted(Exception):
         self.roots = roots
 
 
-def _views(op: Op) -> list[Value]:
-    return [*views_read(op), *views_written(op)]
-
-
 class FragmentPlan:
     """`computed` fragments are never stored: their one reader runs their `apply`."""
 
@@ -57,7 +59,9 @@ class FragmentPlan:
         places = block.nesting.places
         self._users: dict[Value, list[Op]] = defaultdict(list)
         for op in places:
-            for root in dict.fromkeys(r for v in _views(op) for r in roots_of(v)):
+            for root in dict.fromkeys(
+                r for v in views_touched(op) for r in roots_of(v)
+            ):
                 if root.tensor.space == "frag":
                     self._users[root].append(op)
         self.accumulators = {
@@ -172,8 +176,10 @@ class FragmentPlan:
             raise _Demoted(min(a, b, key=lambda root: len(self._kept[root])))
 
     def _admit(self, op: Op) -> None:
-        inner = [nested for nested in op.walk() if _views(nested)]
-        held = [v for user in inner for v in _views(user) if self._in_registers(v)]
+        inner = [nested for nested in op.walk() if views_touched(nested)]
+        held = [
+            v for user in inner for v in views_touched(user) if self._in_registers(v)
+        ]
         written = [view for user in inner for view in views_written(user)]
         place = self.block.nesting.places[op]
         private = any(view.tensor.space in ("frag", "local") for view in written)

@@ -9,16 +9,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...ir import FUTURE, Op, Value, VarType
+from ...ir import Op, Value
+from ...ir.types import holds_future
 from .teams import Block
 from .unions import Unions
 
 _BETWEEN_COPY_AND_BIND = ("assert", "get", "copy", "bind", "alloc")
-
-
-def _holds_future(value: Value) -> bool:
-    type = value.type
-    return (type.content if isinstance(type, VarType) else type) is FUTURE
 
 
 class FuturePlan:
@@ -32,7 +28,7 @@ class FuturePlan:
         ops = list(block.nesting.places)
         uses: dict[Value, list[Op]] = {}
         for op in ops:
-            futures = [value for value in op.operands if _holds_future(value)]
+            futures = [value for value in op.operands if holds_future(value.type)]
             for value in futures:
                 uses.setdefault(value, []).append(op)
             if op.name in ("get", "set", "select") and futures:

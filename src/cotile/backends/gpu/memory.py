@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from math import gcd, prod
 
-from ...analysis.roots import roots_of, views_read, views_written
+from ...analysis.roots import roots_of, views_touched
 from ...ir import IRBuilder, Op, ScalarType, Value
 from ..accumulators import compute_type
 from ..emitter import stored_type
@@ -111,7 +111,7 @@ class MemoryPlan:
             first, last = 0, end
         elif op.attrs.get("asynchronous"):
             last = max(last, self._last_wait())
-        for view in dict.fromkeys((*views_read(op), *views_written(op))):
+        for view in dict.fromkeys(views_touched(op)):
             for root in roots_of(view):
                 self.accesses[root].append((op, view))
                 life = self._lives.get(root, range(first, last))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...analysis.roots import views_read, views_written
+from ...analysis.roots import views_touched
 from ...ir import KernelDef, Op, Value, as_int, remove_dead
 from ...ir.rewrite import Rewriter
 from ...passes.fusion import fuse_depth_loops
@@ -46,7 +46,7 @@ def _is_unrolled(loop: Op) -> bool:
         return simple and len(trips) <= _MAX_UNROLLED_PRODUCTS
     if any(op.definition.collective for op in inner):
         return False
-    views = [view for op in inner for view in (*views_read(op), *views_written(op))]
+    views = [view for op in inner for view in views_touched(op)]
     return any(view.tensor.space == "local" for view in views)
 
 

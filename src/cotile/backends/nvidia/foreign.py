@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from ...ir import F32, F64, I64, U16, U32, U64, IRBuilder, Op, PtrType, Value, as_int
 from ..gpu.refusal import refusal
-from .ptx import WORDS
+from ..numerics.atomics import WORDS
 
 _CLASSES = {"h": U16, "r": U32, "l": U64, "f": F32, "d": F64}
 _HINT = 'use "h", "r", "l", "f" or "d" for a value of that size, or "n" for a constant'

@@ -12,8 +12,9 @@ from ..gpu.plan import Plan
 from ..gpu.refusal import refusal
 from ..gpu.teams import LANES, Team
 from ..gpu.views import View
+from ..numerics.atomics import WORDS
 from .matrices import store_fragment
-from .ptx import WORDS, pack, ptx, ptx_value
+from .ptx import pack, ptx, ptx_value
 from .votes import VOTING_BARRIER, Votes
 
 # Barrier 0 is the whole block's.

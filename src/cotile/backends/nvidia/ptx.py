@@ -9,10 +9,6 @@ from ...ir import (
     F32,
     F64,
     I1,
-    U8,
-    U16,
-    U32,
-    U64,
     IRBuilder,
     PtrType,
     ScalarType,
@@ -21,8 +17,7 @@ from ...ir import (
     VarType,
     VectorType,
 )
-
-WORDS = {word.size: word for word in (U8, U16, U32, U64)}
+from ..numerics.atomics import WORDS
 
 _PLACEHOLDER = re.compile(r"\$(\d+|r|cells)")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import accumulate
 
-from ...analysis.roots import roots_of, views_read, views_written
+from ...analysis.roots import roots_of, views_touched
 from ...arch.limits import EVENT_BYTES, Limits
 from ...diagnostics import Note
 from ...ir import Op, Value
@@ -29,7 +29,7 @@ def _lives(survey: Survey, launch: Op) -> dict[Value, range]:
         for op in statement.walk():
             if op.name == "event":
                 lives[op.value] = range(len(statements))
-            views = (*views_read(op), *views_written(op))
+            views = views_touched(op)
             shared = [view for view in views if view.tensor.space == "shared"]
             for view in shared if shared and survey.may_run(op) else ():
                 for root in roots_of(view):

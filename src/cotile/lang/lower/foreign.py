@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from itertools import pairwise
 
+from ...arch.limits import REGISTER_COUNTS
 from ...diagnostics import Note
 from ...ir import I1, Op, ScalarType, Value
 from ..errors import Findings, Refusal, refuse
@@ -30,12 +31,11 @@ _EARLY_RETURN = re.compile(
     r"(?:if\s*(\(.*\))\s*)?(?:return\s*;|\{\s*return\s*;\s*\})", re.DOTALL
 )
 _REGISTER_CALLS = {"croq::cuda::setreg_inc": "inc", "croq::cuda::setreg_dec": "dec"}
-_REGISTER_COUNTS = range(24, 257, 8)
 
 
 def _set_registers(ctx: Context, at: n.Node, direction: str, count: int) -> None:
     ctx.require_device(at, "'setmaxnreg'")
-    if count not in _REGISTER_COUNTS:
+    if count not in REGISTER_COUNTS:
         hint = "use a multiple of 8 from 24 to 256"
         refuse(at, "modifier", f"a thread cannot be given {count} registers", hint)
     ctx.b.emit("registers", count=count, direction=direction)

@@ -18,7 +18,6 @@ from .lanes import WARPGROUP, Company, Lanes
 if TYPE_CHECKING:
     from .unit import Unit
 
-FULL_MASK = (1 << WARP) - 1
 _NOWHERE = -1
 
 

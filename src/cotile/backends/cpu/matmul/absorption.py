@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from ....analysis.roots import roots_of, views_read, views_written
+from ....analysis.roots import roots_of, views_touched
 from ....ir import KernelDef, Op, Value
 from ....ir.rewrite import Rewriter
 
@@ -16,8 +16,7 @@ def absorb_moves(kernel: KernelDef) -> KernelDef:
 
 
 def _touched(op: Op) -> set[Value]:
-    views = *views_read(op), *views_written(op)
-    return {root for view in views for root in roots_of(view)}
+    return {root for view in views_touched(op) for root in roots_of(view)}
 
 
 def _neighbour(ops: Iterable[Op], roots: set[Value]) -> Op | None:

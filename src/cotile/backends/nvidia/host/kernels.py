@@ -5,6 +5,7 @@ A function is a `CUkernel`, which belongs to no context, and stays loaded for go
 
 from __future__ import annotations
 
+from ....arch.limits import PORTABLE_CLUSTER
 from ....ir import I32, I64, PTR, U8, IRBuilder, Value
 from ...cpu.native import libc
 from ...cpu.native.function import is_set, is_zero, native
@@ -12,7 +13,6 @@ from ...gpu.host.abi import GRID, IMAGE, LINK, MAP, MAP_RANK
 from .api import CONSTANTS, LAUNCH_ATTRIBUTE, LAUNCH_CONFIG, MAP_SWIZZLES, MAP_TYPES
 from .calls import GPU, Calls
 
-_PORTABLE_CLUSTER = 8
 _SHARED_LIMIT = "MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"
 
 
@@ -84,7 +84,7 @@ def cuda_load(
         cuda.run("cuKernelSetAttribute", constant, value, kernel, cuda.device)
 
     allow("MAX_DYNAMIC_SHARED_SIZE_BYTES", _emit_shared_limit(cuda, kernel))
-    with b.scf_if(GRID.load(b, grid, "cluster") > _PORTABLE_CLUSTER):
+    with b.scf_if(GRID.load(b, grid, "cluster") > PORTABLE_CLUSTER):
         allow("NON_PORTABLE_CLUSTER_SIZE_ALLOWED", 1)
     GRID.store(b, grid, "function", kernel)
     cuda.succeed()
