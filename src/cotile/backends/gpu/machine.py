@@ -27,7 +27,7 @@ from . import ops as _ops  # noqa: F401  (registers the declarations)
 from .fragments import Fragment
 from .memory import round_up
 from .plan import Plan
-from .teams import LANES, Team
+from .teams import Team
 from .views import View, Viewer
 
 _MAX_UNROLLED_SHARES = 16
@@ -42,6 +42,7 @@ class Machine(Emitter, ABC):
     def __init__(self, b: IRBuilder, plan: Plan) -> None:
         super().__init__(b)
         self.plan = plan
+        self.lanes = plan.block.lanes
         self.viewer = Viewer(self)
         self.top = IRBuilder("top", capture_loc=False)
         # The op that is being lowered, for refusals.
@@ -55,7 +56,9 @@ class Machine(Emitter, ABC):
         # Of the fragments that have no view.
         self.extents: dict[Value, Sequence[Value]] = {}
         self.thread = self.bounded(self.thread_number(), plan.block.threads)
-        self.warp = self.bounded(self.warp_number(), -(-plan.block.threads // LANES))
+        self.warp = self.bounded(
+            self.warp_number(), -(-plan.block.threads // self.lanes)
+        )
 
     def bounded(self, index: Value, extent: Index) -> Value:
         """`index`, known from here on to be at least 0 and below `extent`."""
@@ -148,8 +151,8 @@ class Machine(Emitter, ABC):
 
     def holder_warp_rank(self, fragment: Fragment) -> Value:
         """The `holder_rank` of this warp's first lane."""
-        warps = fragment.layout.threads // LANES
-        return (self.warp + -fragment.phase // LANES % warps) % warps * LANES
+        warps = fragment.layout.threads // self.lanes
+        return (self.warp + -fragment.phase // self.lanes % warps) % warps * self.lanes
 
     def stack(self, size: int, elem: ScalarType) -> Value:
         return self.b.bitcast(self.b.stack(max(size, 1)), PtrType(elem, "local"))

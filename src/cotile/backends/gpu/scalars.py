@@ -30,7 +30,7 @@ from .memory import OPEN_LOCAL_BYTES, emit_dynamic_offsets
 from .plan import Plan
 from .refusal import refusal
 from .signature import Signature
-from .teams import LANES, Team
+from .teams import Team
 from .views import View
 
 _MAX_LOCAL_BYTES = 512 << 10
@@ -297,10 +297,10 @@ class ScalarLowering(Rewriter):
             self._instance_body(op)
             return
         m, block = self.m, self.plan.block
-        width, extents = block.nesting.width(op), self.mapped(op.args("extents"))
+        width, extents = block.width(op), self.mapped(op.args("extents"))
         position, warp = self._positions[-1]
-        whole_warps = width % LANES == 0
-        ordinal = warp // (width // LANES) if whole_warps else position // width
+        whole_warps = width % m.lanes == 0
+        ordinal = warp // (width // m.lanes) if whole_warps else position // width
         count = m.views.product([m.views.most(extent, 0) for extent in extents])
         if instances_of(op) is None:
             message = (
@@ -315,7 +315,7 @@ class ScalarLowering(Rewriter):
 
         def body() -> None:
             self._bind_indices(op, m.unravel(ordinal, extents))
-            inner_warp = warp % (width // LANES) if whole_warps else warp * 0
+            inner_warp = warp % (width // m.lanes) if whole_warps else warp * 0
             self._positions.append((position % width, inner_warp))
             self._instance_body(op)
             self._positions.pop()

@@ -13,7 +13,7 @@ from math import prod
 
 import numpy as np
 
-from ...analysis.nesting import Place, conjuncts, instances_of
+from ...analysis.nesting import THREADS_IN, Place, conjuncts, instances_of, unit_of
 from ...analysis.variation import Variation, is_private
 from ...ir import U16, IRBuilder, Op, PtrType, Value, as_int
 from ...ir.arithmetic import Array
@@ -24,6 +24,7 @@ LANES = 32
 MAX_THREADS = 1024
 # Without levels of its own, a block gets the larger size for a large accumulator.
 _DEFAULT_THREADS = (128, 256)
+_DEFAULT_WARPS = 4
 _LARGE_ACCUMULATOR = 128 * 128
 
 
@@ -126,22 +127,53 @@ def emit_lookup(b: IRBuilder, thread: Value, table: dict[int, int]) -> Value:
 
 
 class Block:
-    """The threads of one block of a launch."""
+    """The hardware threads of one block of a launch, in warps of `lanes`.
 
-    def __init__(self, launch: Op, capacities: Capacities) -> None:
-        self.launch = launch
+    Where a warp is wider than a group, each of the author's threads is an instance of
+    `stretch` lanes, so that a group fills a warp and all threads keep their order.
+    If the block is `packed`, or would get too large, several groups share a warp.
+    """
+
+    def __init__(
+        self,
+        launch: Op,
+        capacities: Capacities,
+        lanes: int = LANES,
+        *,
+        packed: bool = False,
+    ) -> None:
+        self.launch, self.lanes = launch, lanes
         self.capacities = capacities
         self.variation = Variation(launch)
         self.nesting = self.variation.nesting
+        self.stretch = 1 if packed else self._choose_stretch()
         self.threads = self._count_threads()
         self.everyone = Team((tuple(range(self.threads)),))
         self._teams: dict[tuple[Place, frozenset[Value]], Team] = {}
+
+    def _choose_stretch(self) -> int:
+        nesting, stretch = self.nesting, self.lanes // THREADS_IN["group"]
+        levels = [op for op in nesting.places if op.name == "parallel"]
+        narrow = any(
+            unit_of(level) > 1 and nesting.width(level) % (unit_of(level) * stretch)
+            for level in levels
+        )
+        return stretch if narrow and self._needed() * stretch <= MAX_THREADS else 1
+
+    def _needed(self) -> int:
+        """How many of the author's threads a block with levels has."""
+        levels = self.nesting.children[self.launch]
+        return max(self.room(level) * self.nesting.width(level) for level in levels)
+
+    def width(self, level: Op) -> int:
+        """The hardware threads of one instance of a level."""
+        return self.nesting.width(level) * self.stretch
 
     def _count_threads(self) -> int:
         nesting, ops = self.nesting, self.nesting.places
         levels = nesting.children[self.launch]
         if levels:
-            needed = max(self.room(level) * nesting.width(level) for level in levels)
+            needed = max(self._needed() * self.stretch, 1)
             if needed > MAX_THREADS:
                 raise refusal(
                     levels[0],
@@ -149,7 +181,7 @@ class Block:
                     "use fewer threads, and more blocks or a loop",
                 )
             together = any(op.definition.collective for op in ops)
-            return -(-max(needed, 1) // LANES) * LANES if together else max(needed, 1)
+            return -(-needed // self.lanes) * self.lanes if together else needed
         private = any(
             op.name == "call" and any(map(is_private, op.operands)) for op in ops
         )
@@ -159,7 +191,7 @@ class Block:
             self.capacities.of_view(op.operands[0]) for op in ops if op.name == "mma"
         ]
         large = any(prod(shape or ()) >= _LARGE_ACCUMULATOR for shape in shapes)
-        return _DEFAULT_THREADS[large]
+        return max(_DEFAULT_THREADS[large], _DEFAULT_WARPS * self.lanes)
 
     def room(self, level: Op) -> int:
         """The most instances that a level can have."""
@@ -196,7 +228,7 @@ class Block:
     def grain(self, storage: Value) -> int:
         """How many consecutive threads share one copy of a private buffer."""
         axes = self.variation.stored(storage)
-        widths = (self.nesting.width(self.nesting.level_of[axis]) for axis in axes)
+        widths = (self.width(self.nesting.level_of[axis]) for axis in axes)
         return min(widths, default=self.threads)
 
     def grouped(self, place: Place, axes: frozenset[Value]) -> Team:
@@ -236,7 +268,7 @@ class Block:
         indices: dict[Value, Array] = {}
         unknown: set[Value] = set()
         for level in place.levels:
-            ordinal, rest = np.divmod(rest, self.nesting.width(level))
+            ordinal, rest = np.divmod(rest, self.width(level))
             present &= ordinal < self.room(level)
             tangled = _open_axes(level)
             axes = list(zip(level.body.args, level.args("extents"), strict=True))
