@@ -15,6 +15,11 @@ Number = bool | int | float
 # Passes recurse over regions, within Python's default limit of 1,000 frames.
 MAX_NESTING = 200
 
+# The `dims` of a tensor of one axis that stands for a pointer. Its argument may have
+# any shape, and is taken in the order of its memory, which must have no gaps.
+FLAT = ("...",)
+STRIDES_HINT = "pass a contiguous copy, or the whole tensor that it is a view of"
+
 
 class Emitter(Protocol):
     """What a value's operators need from the builder that made it."""

@@ -10,6 +10,7 @@ import numpy as np
 from ..diagnostics import Diagnostic, LaunchError
 from ..ir import Param, PtrType, TensorType
 from ..ir.arithmetic import Array, dtype_of
+from ..ir.core import STRIDES_HINT
 
 
 def _refuse(param: Param, code: str, problem: str, hint: str) -> LaunchError:
@@ -39,6 +40,16 @@ def _check_type(param: Param, array: Array) -> None:
             raise _refuse(
                 param, "shape", problem, "pass a tensor of the declared shape"
             )
+
+
+def flatten(param: Param, array: Array) -> Array:
+    """The argument of a `FLAT` parameter: a view, in the order of its memory."""
+    _check_type(param, array.flat[:1])
+    ordered = array.transpose(np.argsort([-s for s in array.strides], kind="stable"))
+    if not ordered.flags.c_contiguous:
+        problem = "is not contiguous, and the kernel takes a pointer to it"
+        raise _refuse(param, "strides", problem, STRIDES_HINT)
+    return ordered.reshape(-1)
 
 
 def _overlaps_itself(array: Array) -> bool:

@@ -10,7 +10,8 @@ import numpy as np
 from ..diagnostics import Diagnostic, Error, LaunchError, Location
 from ..ir import KernelDef, PtrType, TensorType
 from ..ir.arithmetic import Array
-from .arguments import make_dense
+from ..ir.core import FLAT
+from .arguments import flatten, make_dense
 from .assembler import Assembler
 from .geometry import Geometry
 from .instructions import emit_instruction
@@ -84,6 +85,8 @@ class Simulator:
         ):
             if array is None:
                 continue
+            if param.dims == FLAT:
+                array = flatten(param, array)
             points = isinstance(param.type, PtrType) and array.ndim > 0
             if points or isinstance(param.type, TensorType):
                 tensors.append((param, array, written))

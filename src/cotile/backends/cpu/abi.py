@@ -72,6 +72,7 @@ class Refusal(IntEnum):
     DRIVER_ERROR = -8
     ARGUMENT_DEVICE = -9
     WRONG_GPU = -10
+    ARGUMENT_STRIDES = -11
 
 
 ARG = Struct(

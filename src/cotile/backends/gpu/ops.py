@@ -9,14 +9,15 @@ declare(
     OpDef(
         "gpu.launch",
         "Host code: start the device function `kernel` on a grid of three extents, "
-        "unless one is below 1, with `shared` bytes for each block. A scalar in `args` "
+        "unless one is below 1. A block has up to three extents of `threads`, x first, "
+        "and `shared` bytes. A scalar in `args` "
         "is one parameter (a u8 for an i1), and so is a tensor map. A tensor is a "
         "whole buffer or parameter: its address, and an i64 stride in elements for "
         "each axis but the last, whose stride is 1. The other attributes list "
         "positions in `args`: the tensors that are `written`; that must be `aligned` "
         "to 16 bytes, in address and in every stride; and that must be `dense`, in "
         "which case `aligned` concerns the address alone.",
-        "grid:index* threads:index shared:index stream:stream? args:any*",
+        "grid:index* threads:index* shared:index stream:stream? args:any*",
         attrs={
             "kernel": AttrDef("str"),
             "cluster": AttrDef("int", 1),

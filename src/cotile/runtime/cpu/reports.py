@@ -9,6 +9,7 @@ from dataclasses import replace
 from ...backends.cpu.abi import CALL, REPORT, Refusal
 from ...diagnostics import Diagnostic
 from ...ir import KernelDef
+from ...ir.core import STRIDES_HINT
 
 _HINTS = {
     Refusal.OUT_OF_MEMORY: "use smaller tensors or buffers",
@@ -17,6 +18,7 @@ _HINTS = {
     Refusal.ARGUMENT_SHAPE: "pass a tensor of the declared shape",
     Refusal.ARGUMENT_READ_ONLY: "pass a writable tensor, such as a copy",
     Refusal.ARGUMENT_OVERLAP: "give each element that is written memory of its own",
+    Refusal.ARGUMENT_STRIDES: STRIDES_HINT,
     Refusal.DEADLOCK: "let every thread of the warp or block reach the same call",
     Refusal.DRIVER_ERROR: "run it with emulate=True or --emulate, which finds faults",
     Refusal.ARGUMENT_DEVICE: "move the tensors to one GPU",

@@ -148,7 +148,7 @@ class EmulatedDriver(Driver):
         ctypes.memmove(encoded, content, abi.MAP_BYTES)
 
     def _launch(self, link: int, grid: int) -> None:
-        (handle,), blocks, (threads,), (shared,), (cluster,), (joint,), (params,) = (
+        (handle,), blocks, threads, (shared,), (cluster,), (joint,), (params,) = (
             _read(abi.GRID, grid, field) for field in abi.GRID.names
         )
         function = self._functions[handle - 1]

@@ -6,12 +6,15 @@ from collections.abc import Sequence
 from typing import get_args
 
 from ....ir import I32, I64, PTR, IRBuilder, KernelDef, TensorType
+from ....ir.core import FLAT
 from ....ir.types import MAX_RANK
 from ..abi import ENTRY, Layout, ParamUse, dtype_number
 from ..structs import Array, Struct
 
 LAYOUTS: tuple[Layout, ...] = get_args(Layout)
 DYNAMIC = -1
+# The rank of a `FLAT` parameter.
+ANY_RANK = -1
 
 # A signature is this header, a `TENSOR` for each tensor parameter, and their names.
 SIGNATURE = Struct(params=I64, tensors=I64)
@@ -40,7 +43,7 @@ def _pack_signature(kernel: KernelDef, uses: Sequence[ParamUse]) -> bytes:
             position=position,
             name=SIGNATURE.size + len(tensors) * TENSOR.size + len(names),
             dtype=dtype_number(type.elem),
-            rank=type.rank,
+            rank=ANY_RANK if kernel.params[position].dims == FLAT else type.rank,
             size=type.elem.size,
             written=use.written,
             layout=LAYOUTS.index(use.layout),

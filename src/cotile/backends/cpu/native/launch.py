@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from ....ir import I1, I32, I64, PTR, IRBuilder, Value
-from ....ir.types import SCALAR_TYPES
+from ....ir.types import MAX_RANK, SCALAR_TYPES
 from ..abi import ARG, CALL, FAILED, WARNED, Refusal, emit_failed
 from . import libc
 from .copying import cotile_copy_tensor, make_dense
-from .entry import DYNAMIC, LAYOUTS, SIGNATURE, TENSOR
+from .entry import ANY_RANK, DYNAMIC, LAYOUTS, SIGNATURE, TENSOR
 from .function import continue_if, is_set, is_zero, native, return_if
 from .memory import cotile_alloc, free_allocations, own_worker
 from .messages import emit_failure
@@ -83,6 +83,30 @@ def _refuse_if(
         b.ret()
 
 
+def _flatten(b: IRBuilder, call: Value, tensor: _Tensor) -> None:
+    """Give an argument one axis, along which its elements lie as they do in memory."""
+    arg, size = tensor.arg, tensor.size
+    _refuse_if(
+        *(b, rank_of(b, arg) > MAX_RANK, call, tensor, Refusal.ARGUMENT_RANK),
+        *("has rank ", rank_of(b, arg), f", but the kernel takes up to {MAX_RANK}"),
+    )
+    count, reach = b.var(b.index(0)), b.var(size)
+    with b.scf_if(~cotile_is_empty(b, arg)):
+        b.set(count, 1)
+        with moving_axes(b, arg) as (_, extent, stride):
+            b.set(count, b.get(count) * extent)
+            b.set(reach, b.get(reach) + (extent - 1) * stride)
+        packed = axes_nest(b, arg, size) & b.cmp_eq(b.get(reach), b.get(count) * size)
+        with moving_axes(b, arg) as (_, _, stride):
+            _refuse_if(
+                *(b, ~packed | (stride < 1), call, tensor, Refusal.ARGUMENT_STRIDES),
+                "is not contiguous, and the kernel takes a pointer to it",
+            )
+    ARG.store(b, arg, "rank", 1)
+    ARG.store(b, arg, "extents", b.get(count))
+    ARG.store(b, arg, "strides", size)
+
+
 @native(PTR, PTR, PTR)
 def check_types(b: IRBuilder, call: Value, args: Value, signature: Value) -> None:
     with _tensors(b, signature, args) as tensor:
@@ -94,6 +118,9 @@ def check_types(b: IRBuilder, call: Value, args: Value, signature: Value) -> Non
             _dtype_name(b, wanted),
         )
         given, wanted = ARG.load(b, arg, "rank"), TENSOR.load(b, record, "rank")
+        with b.scf_if(b.cmp_eq(wanted, ANY_RANK)):
+            _flatten(b, call, tensor)
+            b.continue_loop()
         _refuse_if(
             *(b, b.cmp_ne(given, wanted), call, tensor, Refusal.ARGUMENT_RANK),
             *("has rank ", given, ", but the kernel takes rank ", wanted),

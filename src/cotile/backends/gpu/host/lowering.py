@@ -172,7 +172,8 @@ class HostLowering(Rewriter):
 
     def _op_gpu_launch(self, op: Op) -> None:
         b = self.b
-        sizes = self.mapped([*op.args("grid"), op.arg("threads"), op.arg("shared")])
+        threads = [*op.args("threads"), b.index(1), b.index(1)][:3]
+        sizes = self.mapped([*op.args("grid"), *threads, op.arg("shared")])
         stream = self.mapped(op.args("stream")) or [b.index(0)]
         scalars = self.mapped([v for v in op.args("args") if tensor_of(v) is None])
         assert len(sizes) + 1 == VALUES.size // WORD

@@ -83,7 +83,7 @@ ARGUMENT = Struct(
 SITE = Struct(outcome=I32, number=I32, template_at=I64)
 
 # What only the running host code knows of a launch. A word for each scalar follows.
-VALUES = Struct(blocks=Array(I64, 3), threads=I64, shared=I64, stream=I64)
+VALUES = Struct(blocks=Array(I64, 3), threads=Array(I64, 3), shared=I64, stream=I64)
 
 
 class Table:

@@ -134,11 +134,9 @@ def _emit_attributes(b: IRBuilder, grid: Value, config: Value) -> None:
 @native(PTR, PTR, result=PTR)
 def cuda_launch(b: IRBuilder, link: Value, grid: Value) -> None:
     cuda, config = Calls(b, link), b.stack(LAUNCH_CONFIG.size)
-    kernel, threads, shared = (
-        GRID.load(b, grid, name) for name in ("function", "threads", "shared")
-    )
-    blocks = [GRID.load(b, grid, "blocks", axis) for axis in range(3)]
-    sizes = [*blocks, threads, b.index(1), b.index(1), shared]
+    kernel, shared = (GRID.load(b, grid, name) for name in ("function", "shared"))
+    sizes = [GRID.load(b, grid, n, a) for n in ("blocks", "threads") for a in range(3)]
+    sizes.append(shared)
     for name, size in zip(LAUNCH_CONFIG.names, sizes, strict=False):
         LAUNCH_CONFIG.store(b, config, name, b.cast(size, I32))
     LAUNCH_CONFIG.store(b, config, "hStream", cuda.stream)

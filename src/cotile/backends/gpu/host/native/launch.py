@@ -146,9 +146,9 @@ def _start_grid(
 ) -> None:
     grid = b.stack(GRID.size)
     for axis in range(3):
-        GRID.store(b, grid, "blocks", VALUES.load(b, values, "blocks", axis), axis)
-    for name in ("threads", "shared"):
-        GRID.store(b, grid, name, VALUES.load(b, values, name))
+        for name in ("blocks", "threads"):
+            GRID.store(b, grid, name, VALUES.load(b, values, name, axis), axis)
+    GRID.store(b, grid, "shared", VALUES.load(b, values, "shared"))
     for name in ("cluster", "cooperative"):
         GRID.store(b, grid, name, b.index(LAUNCH.load(b, launch, name)))
     GRID.store(b, grid, "params", params)

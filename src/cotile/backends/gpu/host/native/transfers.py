@@ -36,7 +36,7 @@ def _launch_copier(b: IRBuilder, session: Value, words: Value, blocks: Value) ->
         b.ptr_store(b.ptr_add(params, offset), b.ptr_add(words, offset))
     libc.memcpy.run(
         *(b, grid),
-        b.data(GRID.pack(blocks=(1, 1, 1), threads=copier.THREADS, cluster=1)),
+        b.data(GRID.pack(blocks=(1, 1, 1), threads=(copier.THREADS, 1, 1), cluster=1)),
         GRID.size,
     )
     GRID.store(b, grid, "blocks", blocks)
