@@ -23,8 +23,9 @@ from ...ir import Op, ScalarType, Value
 from ..accumulators import compute_type
 from .applies import defined_by, is_parallel, updates_memory
 from .capacities import Shape
-from .layout import ROLES, WARPGROUP, Layout, Role, choose_layout
-from .teams import LANES, Block, Team
+from .layout import ROLES, Layout, Role
+from .teams import Block, Team
+from .tiling import Family, Tiling
 from .unions import Unions
 
 _MAX_REGISTERS = 256
@@ -53,9 +54,8 @@ class _Demoted(Exception):
 class FragmentPlan:
     """`computed` fragments are never stored: their one reader runs their `apply`."""
 
-    def __init__(self, block: Block, *, warpgroups: bool) -> None:
-        self.block = block
-        self._warpgroups = warpgroups
+    def __init__(self, block: Block, tiling: Tiling) -> None:
+        self.block, self.tiling = block, tiling
         places = block.nesting.places
         self._users: dict[Value, list[Op]] = defaultdict(list)
         for op in places:
@@ -144,7 +144,7 @@ class FragmentPlan:
             if team.groups:
                 (writers if written else readers).append(team)
         if not writers or not all(
-            t.is_regular and t.is_made_of(LANES) for t in writers
+            t.is_regular and t.is_made_of(self.block.lanes) for t in writers
         ):
             raise _Demoted(root)
         size = writers[0].size
@@ -218,11 +218,9 @@ class FragmentPlan:
             raise _Demoted(*stray)
         if a not in held:
             return
-        # Only for 16-bit operands is the layout of A that of a result.
-        direct = a.elem.size == 2 and a.elem.is_float and a.elem is others[0].elem
-        if not direct or acc not in held or a is acc or op.args("meta"):
+        if acc not in held or a is acc or op.args("meta") or None in a.tensor.shape:
             raise _Demoted(a)
-        if compute_type(acc.elem).size != 4 or None in a.tensor.shape:
+        if not self.tiling.takes_registers(op):
             raise _Demoted(a)
         self._whole_rows.append(a)
         self._link(a, 0, acc, 0)
@@ -261,14 +259,17 @@ class FragmentPlan:
         largest = max(
             matrices, key=lambda r: (r in self.accumulators, prod(self._kept[r]))
         )
-        together = WARPGROUP * LANES
-        layout = choose_layout(
-            size // LANES,
-            *self._kept[largest],
-            whole_rows=any(root in roots for root in self._whole_rows),
-            warpgroups=self._warpgroups
-            and size % together == phase % together == 0
-            and any(self._may_use_warpgroups(op) for op in self._users[largest]),
+        products = [
+            op
+            for root in matrices
+            for op in self._users[root]
+            if op.name == "mma" and op.arg("acc") is root
+        ]
+        shapes = {root: self._kept[root] for root in matrices}
+        warps = size // self.block.lanes
+        whole_rows = any(root in roots for root in self._whole_rows)
+        layout = self.tiling.lay_out(
+            Family(shapes, largest, products, warps, phase, whole_rows)
         )
         fragments = {}
         for root in roots:
@@ -291,6 +292,3 @@ class FragmentPlan:
             ):
                 raise _Demoted(root)
         return fragments
-
-    def _may_use_warpgroups(self, op: Op) -> bool:
-        return op.name == "mma" and op.arg("b").elem.size <= 2

@@ -97,7 +97,7 @@ class Machine(Emitter, ABC):
     def store_some(
         self, ptr: Value, values: Sequence[Value], room: Value, used: int
     ) -> None:
-        """Store as many of one or two aligned `values` as `room - used` allows."""
+        """Store as many of some aligned `values` as `room - used` allows."""
 
     def store_matrices(self, fragment: Fragment, dst: View) -> bool:
         """Store a whole fragment with matrix instructions, if there are any for it."""

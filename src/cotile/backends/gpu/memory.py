@@ -14,12 +14,10 @@ from .capacities import Shape
 from .extract import recompute
 from .fragments import FragmentPlan
 from .refusal import refusal
+from .swizzle import CHUNK, SWIZZLE_ROWS, Swizzle
 from .unions import Unions
 
 RAW_ACCESSES = ("call", "address", "verbatim")
-CHUNK = 16
-SWIZZLE_ROWS = 8
-_SWIZZLES = (128, 64, 32)
 _ALIGNMENT = 128
 _TOO_LARGE = 1 << 30
 # What barriers and broadcasts may take up, where buffers of open size follow them.
@@ -32,19 +30,22 @@ OPEN_LOCAL_BYTES = 2048
 class Buffer:
     """A buffer has room for `shape`; without one, the launch decides its size.
 
-    With a `swizzle`, all axes but the last are rows, and the buffer is a sequence of
-    panels of that many bytes a row. Within a panel, bits 7 and up of an element's
-    offset are xored into bits 4 and up, as tensor cores and TMA expect. Each `grain`
-    threads of `threads` have their own copy of a fragment.
+    With an `order`, all axes but the last are rows. Each `grain` threads of `threads`
+    have their own copy of a fragment.
     """
 
     root: Value
     shape: Shape | None
     stored: ScalarType
-    swizzle: int = 0
+    order: Swizzle | None = None
     grain: int = 0
     threads: range = range(0)
     offset: int = 0
+
+    @property
+    def swizzle(self) -> int:
+        """The bytes in a row of a panel, or 0 for row-major order."""
+        return self.order.width if self.order else 0
 
     @property
     def rows(self) -> int:
@@ -145,14 +146,14 @@ class MemoryPlan:
             threads = [t for groups in users for group in groups for t in group] or [0]
             span = range(min(threads) // grain * grain, max(threads) + 1)
             buffer = replace(buffer, grain=grain, threads=span)
-        return replace(buffer, swizzle=0 if wide else self._swizzle(buffer))
+        return replace(buffer, order=None if wide else self._swizzle(buffer))
 
-    def _swizzle(self, buffer: Buffer) -> int:
+    def _swizzle(self, buffer: Buffer) -> Swizzle | None:
         """Tiles that are read across their rows are swizzled, as widely as allowed."""
         root, accesses = buffer.root, self.accesses[buffer.root]
         shape = root.tensor.shape
         if len(shape) < 2 or None in shape or buffer.rows % SWIZZLE_ROWS:
-            return 0
+            return None
         across = any(
             (op.name == "mma" and view in op.operands[1:3])
             or (
@@ -162,7 +163,7 @@ class MemoryPlan:
             for op, view in accesses
         )
         if not across or self.is_raw(root):
-            return 0
+            return None
         widths = [
             view.tensor.shape[-1] or 0
             for op, view in accesses
@@ -172,7 +173,7 @@ class MemoryPlan:
         width = gcd(
             width, *(op.number("swizzle") for op, _ in accesses if op.name == "copy")
         )
-        return next((size for size in _SWIZZLES if width % size == 0), 0)
+        return self._fragments.tiling.swizzle(root, width, accesses, self._fragments)
 
     def _place(self, buffer: Buffer) -> None:
         """At the lowest offset that is free all through the buffer's life."""

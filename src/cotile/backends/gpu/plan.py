@@ -11,22 +11,26 @@ from .capacities import Capacities
 from .extract import launch_of
 from .fragments import FragmentPlan
 from .futures import FuturePlan
-from .memory import CHUNK, RAW_ACCESSES, MemoryPlan
+from .memory import RAW_ACCESSES, MemoryPlan
 from .ordering import Ordering
 from .refusal import refusal
+from .swizzle import CHUNK
 from .teams import Block, Team
+from .tiling import Tiling
 
 
 class Plan:
-    """`warpgroups` says that four warps can multiply 64 rows together."""
+    """In a `packed` block, several groups may share a warp."""
 
-    def __init__(self, kernel: KernelDef, *, warpgroups: bool) -> None:
-        self.kernel = kernel
+    def __init__(
+        self, kernel: KernelDef, tiling: Tiling, *, packed: bool = False
+    ) -> None:
+        self.kernel, self.tiling = kernel, tiling
         self.launch = launch_of(kernel)
         self.capacities = Capacities(kernel)
-        self.block = Block(self.launch, self.capacities)
+        self.block = Block(self.launch, self.capacities, tiling.lanes, packed=packed)
         self.places = self.block.nesting.places
-        self.fragments = FragmentPlan(self.block, warpgroups=warpgroups)
+        self.fragments = FragmentPlan(self.block, tiling)
         self.memory = MemoryPlan(self.fragments)
         self.futures = FuturePlan(self.block)
         self.barriers = Ordering(self.fragments, self.memory, self.futures).barriers

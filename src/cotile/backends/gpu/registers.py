@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import product
+from math import gcd
 
 from ...ir import Value, as_int
 from ..accumulators import reduction_identity, reduction_type
 from .fragments import Fragment
-from .layout import QUAD
 from .machine import Machine, Slot
 from .views import View
+
+# In a reduction, a few chains side by side hide the latency of each step.
+_CHAINS = 4
 
 
 def slots_of(fragment: Fragment) -> Iterator[Slot]:
@@ -92,14 +95,15 @@ def emit_store(m: Machine, fragment: Fragment, dst: View) -> None:
 
         m.branch(is_first_copy(m, fragment), store_each)
         return
-    paired = viewer.run_length(dst, 1) > 1 and box.stored.size <= 4
+    widest = m.plan.tiling.store_bytes // box.stored.size
+    run = gcd(viewer.run_length(dst, 1), fragment.layout.tile.run, widest)
     columns = fragment.offsets(1)
     for row in fragment.offsets(0):
         exists = viewer.exists(box, moved(origin, (row, 0)), skip=1)
         ends = m.views.most(box.high[1], 0) - origin[1]
         room = b.select(exists, ends, 0)
-        for column in columns[:: 2 if paired else 1]:
-            slots = [(row, column + n) for n in range(2 if paired else 1)]
+        for column in columns[::run]:
+            slots = [(row, column + n) for n in range(run)]
             values = [b.cast(value_of(slot), box.stored) for slot in slots]
             ptr = viewer.address(dst, moved(origin, slots[0]))
             m.store_some(ptr, values, room, column)
@@ -120,18 +124,17 @@ def emit_reduce(m: Machine, kind: str, dst: Fragment | View, src: Fragment) -> N
             )
             for column in src.offsets(1)
         ]
-        # A few chains side by side hide the latency of each step.
-        totals = values[:QUAD]
-        for n, value in enumerate(values[QUAD:]):
-            totals[n % QUAD] = b.arith(kind, totals[n % QUAD], value)
+        totals = values[:_CHAINS]
+        for n, value in enumerate(values[_CHAINS:]):
+            totals[n % _CHAINS] = b.arith(kind, totals[n % _CHAINS], value)
         total = totals[0]
         for part in totals[1:]:
             total = b.arith(kind, total, part)
-        for lanes in (1, 2):
+        for lanes in src.layout.tile.row_mates:
             total = b.arith(kind, total, m.exchange(total, lanes))
         if isinstance(dst, Fragment):
             write(m, dst, (row,), total)
         else:
             ptr, exists = m.viewer.locate(dst, [origin[0] + row])
-            first = m.holder_rank(src) % QUAD < 1
+            first = src.layout.tile.group_of(m.holder_rank(src)) < 1
             m.store((ptr, exists & first), b.cast(total, dst.elem))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ...ir import I1, I64, PTR, STREAM, U8, KernelDef, Param, PtrType, Type, Value
 from ..emitter import stored_type
 from .machine import Machine
-from .memory import CHUNK
+from .swizzle import CHUNK
 from .views import View
 
 # An axis of a tensor that has several is shorter than this, so that indices along it,

@@ -20,7 +20,6 @@ from ...ir.arithmetic import Array
 from .capacities import Capacities
 from .refusal import refusal
 
-LANES = 32
 MAX_THREADS = 1024
 # Without levels of its own, a block gets the larger size for a large accumulator.
 _DEFAULT_THREADS = (128, 256)
@@ -138,7 +137,7 @@ class Block:
         self,
         launch: Op,
         capacities: Capacities,
-        lanes: int = LANES,
+        lanes: int,
         *,
         packed: bool = False,
     ) -> None:

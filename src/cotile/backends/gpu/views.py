@@ -11,10 +11,8 @@ from ...ir import I1, Op, ScalarType, Value, as_int
 from ...ir.builder import Index
 from ..addressing import Box, Mapped, Place, Tile, Values, pointee
 from ..emitter import Emitter
-from .memory import CHUNK, SWIZZLE_ROWS, Buffer
-
-# A swizzle takes its key from the number of a line of this many bytes.
-_LINE = 128
+from .memory import Buffer
+from .swizzle import CHUNK
 
 
 @dataclass(frozen=True)
@@ -169,7 +167,7 @@ class Viewer:
     def _choose(self, index: Value, frames: Sequence[Frame]) -> Frame | None:
         def geometry(frame: Frame) -> object:
             buffer = frame.buffer
-            return frame.axes, (buffer.shape, buffer.swizzle) if buffer else id(
+            return frame.axes, (buffer.shape, buffer.order) if buffer else id(
                 frame.root
             )
 
@@ -218,21 +216,25 @@ class Viewer:
     ) -> tuple[Value, int]:
         """An element's offset in a swizzled buffer, as a value plus a constant."""
         buffer = frame.buffer
-        assert buffer is not None
+        assert buffer is not None and buffer.order is not None
         width, chunk = buffer.panel_columns, CHUNK // buffer.stored.size
         rows, columns = self.terms(frame, at)
-        whole_rows, more_rows, row = self._sort(rows, SWIZZLE_ROWS)
+        whole_rows, more_rows, row = self._sort(rows, buffer.order.period)
+        varying, known_rows = split_constant(row)
+        lane_rows = self.b.index(0) if varying is None else varying
         panels, more_columns, column = self._sort(columns, width)
-        offset = whole_rows * width + panels * buffer.rows + row * width
-        constant = more_rows * width + more_columns * buffer.rows
+        offset = whole_rows * width + panels * buffer.rows + lane_rows * width
+        constant = (more_rows + known_rows) * width + more_columns * buffer.rows
         if not swizzle and (known := as_int(column)) is not None:
             return offset, constant + known
         if not (self.bounds.at_most(0, column) and self.bounds.below(column, width)):
             offset += (column & -width) * buffer.rows
             column &= width - 1
         if swizzle:
-            line = row >> (_LINE // buffer.swizzle).bit_length() - 1
-            column ^= (line & buffer.swizzle // CHUNK - 1) * chunk
+            # Rows that differ only in low, constant bits share most of their key.
+            low = known_rows % gcd(self.divisor(lane_rows), buffer.order.period)
+            key = buffer.order.key(lane_rows + (known_rows - low))
+            column ^= (key ^ buffer.order.key(low)) * chunk
         return offset + column, constant
 
     def _swizzle(self, frame: Frame, at: Sequence[Index]) -> Value:

@@ -27,11 +27,10 @@ from ...ir import (
 )
 from ..gpu import registers
 from ..gpu.fragments import Fragment
-from ..gpu.layout import QUAD
 from ..gpu.machine import Machine
 from ..gpu.products import Metadata
-from ..gpu.teams import LANES
 from .ptx import pack
+from .tiling import LANES, QUAD
 
 STEP_BYTES = 32
 

@@ -8,12 +8,11 @@ from operator import or_
 from ...arch.nvidia import MAX_THREAD_REGISTERS, REGISTER_FILE
 from ...ir import Op
 from ...ir.declare import Attr
-from ..gpu.layout import WARPGROUP
 from ..gpu.memory import round_up
 from ..gpu.refusal import refusal
-from ..gpu.teams import LANES
 from .machine import NvidiaMachine
 from .ptx import ptx
+from .tiling import LANES, WARPGROUP
 
 _THREADS = WARPGROUP * LANES
 _UNIT = 8

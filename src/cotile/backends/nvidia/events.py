@@ -5,9 +5,9 @@ from __future__ import annotations
 from ...analysis.arrivals import arrival_counts, triggers_of
 from ...ir import U32, U64, Op, Value
 from ..gpu.refusal import refusal
-from ..gpu.teams import LANES
 from .machine import NvidiaMachine
 from .ptx import ptx
+from .tiling import LANES
 
 _MAX_COUNT = (1 << 20) - 1
 

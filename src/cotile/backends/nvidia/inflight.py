@@ -16,10 +16,9 @@ from dataclasses import dataclass
 from ...analysis.nesting import Guard, exits_in
 from ...analysis.roots import roots_read, roots_written
 from ...ir import Op, Region, Value
-from ..gpu.layout import WARPGROUP
 from ..gpu.ordering import Side
 from ..gpu.plan import Plan
-from ..gpu.teams import LANES
+from .tiling import LANES, WARPGROUP
 
 Ages = dict[Op | Value, int]
 

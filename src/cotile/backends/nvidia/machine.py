@@ -10,11 +10,12 @@ from ..gpu.fragments import Fragment
 from ..gpu.machine import Machine
 from ..gpu.plan import Plan
 from ..gpu.refusal import refusal
-from ..gpu.teams import LANES, Team
+from ..gpu.teams import Team
 from ..gpu.views import View
 from ..numerics.atomics import WORDS
 from .matrices import store_fragment
 from .ptx import pack, ptx, ptx_value
+from .tiling import LANES
 from .votes import VOTING_BARRIER, Votes
 
 # Barrier 0 is the whole block's.

@@ -10,12 +10,11 @@ from collections.abc import Sequence
 from ...ir import F32, TF32, U32, PtrType, ScalarType, Value
 from ..gpu import registers
 from ..gpu.fragments import Fragment
-from ..gpu.layout import QUAD, TILE_COLUMNS
 from ..gpu.machine import Machine
-from ..gpu.memory import CHUNK
-from ..gpu.teams import LANES
+from ..gpu.swizzle import CHUNK
 from ..gpu.views import View, split_constant
 from .ptx import pack, placeholders, ptx
+from .tiling import LANES, QUAD, TILE_COLUMNS
 
 ROWS = 8
 

@@ -8,8 +8,8 @@ from math import prod
 
 from ...ir import E8M0, I32, Value, as_int
 from ..gpu.machine import Machine
-from ..gpu.memory import CHUNK, SWIZZLE_ROWS
 from ..gpu.signature import EXTENT_LIMIT, Signature
+from ..gpu.swizzle import CHUNK, SWIZZLE_ROWS
 from ..gpu.views import Frame, View
 from .ptx import placeholders, ptx
 

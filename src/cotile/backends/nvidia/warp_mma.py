@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from ...ir import Value
 from ..gpu.fragments import Fragment
-from ..gpu.layout import TILE_COLUMNS
 from ..gpu.machine import Machine
 from ..gpu.products import Factors
 from .atoms import Atom, fragment_words, metadata_word
 from .matrices import Loader
 from .ptx import placeholders, ptx
+from .tiling import TILE_COLUMNS
 
 _MAX_UNROLLED_STEPS = 8
 

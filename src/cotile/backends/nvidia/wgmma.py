@@ -7,15 +7,15 @@ from dataclasses import dataclass
 
 from ...ir import I64, TF32, U32, Value, as_int
 from ..gpu.fragments import Fragment
-from ..gpu.layout import TILE_COLUMNS, TILE_ROWS, WARPGROUP
 from ..gpu.machine import Machine
-from ..gpu.memory import SWIZZLE_ROWS, Buffer
+from ..gpu.memory import Buffer
 from ..gpu.products import Factors
-from ..gpu.teams import LANES
+from ..gpu.swizzle import SWIZZLE_ROWS
 from ..gpu.views import Frame, View
 from .atoms import Atom, fragment_words, metadata_word
 from .matrices import Loader
 from .ptx import placeholders, ptx
+from .tiling import LANES, TILE_COLUMNS, TILE_ROWS, WARPGROUP
 
 ROWS = WARPGROUP * TILE_ROWS
 _MAX_COLUMNS = 256
