@@ -52,8 +52,7 @@ class Limits:
 
 
 _HALVES, _BYTES = ("f16", "bf16"), ("i8", "u8")
-_FP8, _FNUZ = ("f8e4m3", "f8e5m2"), ("f8e4m3fnuz", "f8e5m2fnuz")
-_NIBBLES = ("i4", "u4")
+_FP8 = ("f8e4m3", "f8e5m2")
 
 
 def _nvidia_units(gpu: nvidia.NvidiaTarget) -> tuple[MatrixUnit, ...]:
@@ -77,32 +76,17 @@ def _nvidia_units(gpu: nvidia.NvidiaTarget) -> tuple[MatrixUnit, ...]:
     return tuple(units)
 
 
-def _mfma(types: tuple[str, ...], depth: int, sparse: bool = False) -> list[MatrixUnit]:
-    """The 16 by 16 form with this depth, and the 32 by 32 form with half of it."""
-    name = "smfmac" if sparse else "mfma"
-    shapes = (16, 16, depth), (32, 32, depth // 2)
-    return [MatrixUnit(name, types, shape, sparse) for shape in shapes]
-
-
-def _amd_units(name: str) -> tuple[MatrixUnit, ...]:
-    if name.startswith("gfx9"):
-        units = [*_mfma(("f32",), 4), *_mfma(_HALVES, 16)]
-        units.append(MatrixUnit("mfma", ("f64",), (16, 16, 4)))
-        if name == "gfx90a":
-            return (*units, *_mfma(("i8",), 16))
-        bytes_ = ("i8", *(_FNUZ if name == "gfx942" else _FP8))
-        units += _mfma(bytes_, 32) + _mfma(_HALVES, 32, True) + _mfma(bytes_, 64, True)
-        if name == "gfx942":
-            return (*units, *_mfma(("tf32",), 8))
-        small = (*_FP8, "f6e2m3", "f6e3m2", "f4e2m1")
-        return (*units, *_mfma(_HALVES, 32), *_mfma(("i8",), 64), *_mfma(small, 128))
-    if name.startswith("gfx11"):
-        return (MatrixUnit("wmma", _HALVES + _BYTES + _NIBBLES, (16, 16, 16)),)
-    if name.startswith("gfx12"):
-        types = _HALVES + _BYTES + _NIBBLES + _FP8
-        dense = MatrixUnit("wmma", types, (16, 16, 16))
-        return dense, MatrixUnit("swmmac", types, (16, 16, 32), True)
-    return ()
+def _amd_units(chip: amd.ArchTarget) -> tuple[MatrixUnit, ...]:
+    """The catalogue, with the types that may be mixed gathered into one unit."""
+    units = []
+    for op in chip.mma:
+        partners = [
+            other.b_dtype.name
+            for other in chip.mma
+            if other.a_dtype is op.a_dtype and other.shape == op.shape
+        ]
+        units.append(MatrixUnit(op.family, tuple(partners), op.shape))
+    return tuple(dict.fromkeys(units))
 
 
 def limits_of(target: str | None) -> Limits | None:
@@ -126,12 +110,12 @@ def limits_of(target: str | None) -> Limits | None:
         chip = amd.AMD_GPUS[target]
         return Limits(
             chip.name,
-            chip.wave,
+            chip.wave_size,
             amd.MAX_THREADS,
-            chip.shared_bytes,
+            chip.lds_capacity_bytes,
             chip.scratch_bytes,
             chip.registers,
             chip.register_file,
-            _amd_units(chip.name),
+            _amd_units(chip),
         )
     return None
