@@ -19,6 +19,7 @@ from .spelling import (
     DIALECTS,
     EXTENSIONS,
     Dialect,
+    spell_attribute,
     spell_constant,
     spell_symbol,
     spell_type,
@@ -76,8 +77,8 @@ class _Module:
     def globals(self) -> list[str]:
         lines = [f"%s{n} = type {{ {fields} }}" for fields, n in self.structs.items()]
         lines += [
-            f"{symbol} = private unnamed_addr constant [{len(hex) // 2} x i8] "
-            f"c{quote_bytes(bytes.fromhex(hex))}, align 16"
+            f"{symbol} = private unnamed_addr{self.dialect.constants} constant "
+            f"[{len(hex) // 2} x i8] c{quote_bytes(bytes.fromhex(hex))}, align 16"
             for hex, symbol in self.constants.items()
         ]
         lines += [
@@ -103,28 +104,35 @@ class _Function:
 
     def text(self) -> str:
         function, result = self.function, self.function.result_type
+        params = ", ".join(map(self.parameter, range(len(function.params))))
         self.region(function.body, "ret void" if result is None else "unreachable")
-        exported = function.attrs.get("exported")
-        linkage = self.module.dialect.entry if exported else "internal "
-        inlining = "" if exported else " alwaysinline"
-        if function.attrs.get("noinline"):
-            inlining = " noinline"
         dialect, attrs = self.module.dialect, function.attrs
-        maps = cast("tuple[int, ...]", attrs.get("maps", ()))
-        params = ", ".join(
-            f"{self.type(p.type)}{dialect.tensor_map * (n in maps)} %p{n}"
-            for n, p in enumerate(function.params)
-        )
-        limits = "".join(
-            f' "{spelling}"="{attrs[name]}"'
-            for name, spelling in dialect.limits.items()
-            if name in attrs
-        )
+        linkage = dialect.entry if attrs.get("exported") else "internal "
+        inlining = "" if attrs.get("exported") else " alwaysinline"
+        if attrs.get("noinline"):
+            inlining = " noinline"
+        limits = [
+            f"{key}={attrs[n]}" for n, key in dialect.limits.items() if n in attrs
+        ]
+        given = cast("tuple[str, ...]", attrs.get("attributes", ()))
+        attributes = "".join(f" {spell_attribute(text)}" for text in (*limits, *given))
         head = (
             f"define {linkage}{self.type(result)} {spell_symbol(function.name)}"
-            f"({params}) nounwind{inlining}{dialect.convergent}{limits} {{"
+            f"({params}) nounwind{inlining}{dialect.convergent}{attributes} {{"
         )
         return "\n".join([head, "entry:", *self.allocas, *self.lines, "}"])
+
+    def parameter(self, n: int) -> str:
+        """The declaration of a parameter, after which the body can use `%pn`."""
+        dialect, attrs = self.module.dialect, self.function.attrs
+        type = self.type(self.function.params[n].type)
+        words = dialect.tensor_map * (n in cast("tuple[int]", attrs.get("maps", ())))
+        if promises := cast("tuple[str, ...]", attrs.get("promises", ())):
+            words += promises[n] and f" {promises[n]}"
+        if type != "ptr" or not dialect.arguments or not attrs.get("exported"):
+            return f"{type}{words} %p{n}"
+        self.emit(f"%p{n} = addrspacecast ptr{dialect.arguments} %a{n} to ptr")
+        return f"ptr{dialect.arguments}{words} %a{n}"
 
     def type(self, type: Type | None) -> str:
         return "void" if type is None else spell_type(type, self.module.dialect)
@@ -243,7 +251,10 @@ class _Function:
     def _op_data(self, op: Op, result: str) -> None:
         constants = self.module.constants
         fresh = f"@.data{len(constants)}"
-        self.names[op.value] = constants.setdefault(op.text("hex"), fresh)
+        symbol = constants.setdefault(op.text("hex"), fresh)
+        if space := self.module.dialect.constants:
+            symbol = f"addrspacecast (ptr{space} {symbol} to ptr)"
+        self.names[op.value] = symbol
 
     def _op_symbol(self, op: Op, result: str) -> None:
         name, size, variables = (
@@ -268,7 +279,8 @@ class _Function:
             f"{type}{EXTENSIONS.get(str(arg.type), '')} {self.name(arg)}"
             for type, arg in zip(types, args, strict=True)
         )
-        self.call(op, result, f"{returns} ({params}) {callee}({arguments})")
+        marks = self.module.dialect.marks.get(op.text("name"), "")
+        self.call(op, result, f"{returns} ({params}) {callee}({arguments}){marks}")
 
     def _op_intrinsic(self, op: Op, result: str) -> None:
         callee = spell_symbol(f"llvm.{op.text('name')}")
@@ -276,9 +288,12 @@ class _Function:
 
     def _op_shared_base(self, op: Op, result: str) -> None:
         space = self.type(op.value.type).removeprefix("ptr")
-        declaration = f"{_SHARED} = external{space} global [0 x i8], align 1024"
-        self.module.externals.setdefault(_SHARED, declaration)
-        self.names[op.value] = _SHARED
+        symbol, variable = _SHARED, f"external{space} global [0 x i8]"
+        if size := self.function.attrs.get("lds_bytes"):
+            symbol = spell_symbol(f"{self.function.name}.shared")
+            variable = f"internal{space} global [{size} x i8] poison"
+        self.module.externals.setdefault(symbol, f"{symbol} = {variable}, align 1024")
+        self.names[op.value] = symbol
 
     def _op_asm(self, op: Op, result: str) -> None:
         text, constraints = (quote(op.text(a)) for a in ("text", "constraints"))
@@ -331,9 +346,12 @@ def print_module(functions: Sequence[KernelDef], triple: str) -> str:
     """The LLVM text of legalised low functions.
 
     A function is visible outside the module if its attribute `exported` is set. The
-    others are inlined into their callers unless they are `noinline`.
+    others are inlined into their callers unless they are `noinline`. Its `attributes`
+    are LLVM's, and so are its `promises`, which have a text for each parameter.
+    `lds_bytes` is the size of its shared memory, where the launch does not give it all.
     """
     module = _Module(functions, DIALECTS[triple.partition("-")[0]])
     bodies = [_Function(module, remove_dead(function)).text() for function in functions]
     head = "\n".join([f'target triple = "{triple}"', *module.globals()])
-    return "\n\n".join([head, *bodies]) + "\n"
+    trailer = "\n".join(module.dialect.trailer)
+    return "\n\n".join(filter(None, [head, *bodies, trailer])) + "\n"

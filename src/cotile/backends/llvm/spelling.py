@@ -20,6 +20,10 @@ class Dialect:
     space of an `alloca`, and `entry` the calling convention of an exported function.
     `convergent` marks code that threads run together, `tensor_map` a parameter that is
     one, and `limits` spells the attributes of a function that bound its launch.
+
+    `arguments` is the address space of an exported function's generic pointers, and
+    `constants` that of `data`. `marks` has the metadata of a plain access, by the space
+    of its pointer, and of a call, by its callee. `trailer` ends the module.
     """
 
     pointers: Mapping[str, str] = field(default_factory=dict)
@@ -28,9 +32,23 @@ class Dialect:
     convergent: str = ""
     tensor_map: str = ""
     limits: Mapping[str, str] = field(default_factory=dict)
+    arguments: str = ""
+    constants: str = ""
+    marks: Mapping[str, str] = field(default_factory=dict)
+    trailer: tuple[str, ...] = ()
 
 
 _SHARED = {"shared": "ptr addrspace(3)"}
+
+# A load straight into LDS is complete only once its author has waited for it. Unless
+# told that it aliases no other LDS access, LLVM waits for all such loads before each.
+_DIRECT, _NOT_DIRECT = ", !alias.scope !1", ", !alias.scope !2, !noalias !1"
+_AMD_METADATA = (
+    "!llvm.module.flags = !{!0}",
+    '!0 = !{i32 1, !"amdhsa_code_object_version", i32 500}',
+    '!1 = !{!{!"direct", !{!"lds"}}}',
+    '!2 = !{!{!"ordinary", !{!"lds"}}}',
+)
 
 # By the first word of a triple.
 DIALECTS = {
@@ -48,7 +66,22 @@ DIALECTS = {
             "cluster": "nvvm.cluster_dim",
         },
     ),
-    "amdgcn": Dialect(_SHARED, stack=" addrspace(5)", entry="amdgpu_kernel "),
+    "amdgcn": Dialect(
+        # No pointer to a fragment is left by now, so its space names constant memory.
+        {**_SHARED, "frag": "ptr addrspace(4)"},
+        stack=" addrspace(5)",
+        entry="amdgpu_kernel ",
+        convergent=" convergent",
+        arguments=" addrspace(1)",
+        constants=" addrspace(4)",
+        marks={
+            "shared": _NOT_DIRECT,
+            "llvm.amdgcn.ds.read.tr8.b64": _NOT_DIRECT,
+            "llvm.amdgcn.ds.read.tr16.b64": _NOT_DIRECT,
+            "llvm.amdgcn.raw.buffer.load.lds": _DIRECT,
+        },
+        trailer=_AMD_METADATA,
+    ),
 }
 
 SCALARS = {
@@ -103,6 +136,11 @@ def spell_constant(constant: Const) -> str:
     if len(set(lanes)) == 1:
         return f"splat ({SCALARS[elem.name]} {lanes[0]})"
     return f"<{', '.join(f'{SCALARS[elem.name]} {lane}' for lane in lanes)}>"
+
+
+def spell_attribute(text: str) -> str:
+    """A function's attribute, given as `key` or `key=value`."""
+    return "=".join(map(quote, text.split("=", 1)))
 
 
 def spell_symbol(name: str) -> str:

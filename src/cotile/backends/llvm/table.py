@@ -17,6 +17,7 @@ from ...ir.core import Op
 from ...ir.ops.low import accessed_type
 from ...ir.ops.scalar import COMPARISONS
 from ...ir.types import PtrType, ScalarType, Type, VectorType, element_of
+from . import ops as _ops  # noqa: F401  (registers the declarations)
 from .spelling import Dialect, spell_type
 
 
@@ -72,7 +73,7 @@ SELECTORS: Mapping[str, tuple[Callable[[Op], str], ...]] = {
     "fold": (_kind_attribute, _value_kind),
     "ptr_load": (_access,),
     "ptr_store": (_access,),
-    "ptr_atomic": (_kind_attribute, _value_kind),
+    **dict.fromkeys(("ptr_atomic", "llvm.atomic"), (_kind_attribute, _value_kind)),
 }
 
 
@@ -82,10 +83,22 @@ def _alignment(op: Op, dialect: Dialect) -> str:
     return str(op.attrs.get("align") or natural)
 
 
-def _stride(op: Op, dialect: Dialect) -> str:
+def _pointer(op: Op) -> PtrType:
     pointer = op.arg("ptr").type
     assert isinstance(pointer, PtrType)
-    return str(pointer.pointee.size)
+    return pointer
+
+
+def _model(op: Op, dialect: Dialect) -> str:
+    if not op.name.startswith("llvm."):
+        return "seq_cst"
+    return f'syncscope("{op.text("scope")}") {op.text("order")}'
+
+
+def _order_on_failure(op: Op, dialect: Dialect) -> str:
+    """A swap that fails stores nothing, and so releases nothing."""
+    order = op.text("order") if op.name.startswith("llvm.") else "seq_cst"
+    return {"release": "monotonic", "acq_rel": "acquire"}.get(order, order)
 
 
 def _count(op: Op, dialect: Dialect) -> str:
@@ -108,7 +121,10 @@ def _pointer_cast(op: Op, dialect: Dialect) -> str:
 
 FIELDS: Mapping[str, Callable[[Op, Dialect], str]] = {
     "align": _alignment,
-    "stride": _stride,
+    "stride": lambda op, _: str(_pointer(op).pointee.size),
+    "marks": lambda op, dialect: dialect.marks.get(_pointer(op).space, ""),
+    "model": _model,
+    "failure": _order_on_failure,
     "count": _count,
     "ones": _ones,
     "pointer_cast": _pointer_cast,
@@ -118,6 +134,8 @@ FIELDS: Mapping[str, Callable[[Op, Dialect], str]] = {
 }
 
 _ADDRESSES = "$r.p = getelementptr [$stride x i8], $A $a, $B $b\n"
+_ATOMIC_LOAD = "load atomic $R, $A $a $model, align $align"
+_ATOMIC_STORE = "store atomic $B $b, $A $a $model, align $align"
 
 TEMPLATES = {
     "get": "$r = load $R, $A $a",
@@ -136,6 +154,9 @@ TEMPLATES = {
     "scatter": _ADDRESSES + "call void @llvm.masked.scatter("
     "$C $c, <$count x $A> align $align $r.p, $D $d)",
     "prefetch": "call void @llvm.prefetch($A $a, i32 $write, i32 $locality, i32 1)",
+    "llvm.fence": "fence $model",
+    "llvm.load": "$r = " + _ATOMIC_LOAD,
+    "llvm.store": _ATOMIC_STORE,
 }
 
 
@@ -209,29 +230,29 @@ for _name in ("and", "or"):
 _rows(
     "ptr_load",
     "$r = #",
-    plain="load $R, $A $a, align $align",
-    atomic="load atomic $R, $A $a seq_cst, align $align",
+    plain="load $R, $A $a, align $align$marks",
+    atomic=_ATOMIC_LOAD,
     masked="call $R @llvm.masked.load($A align $align $a, $B $b, $R zeroinitializer)",
 )
 _rows(
     "ptr_store",
     "#",
-    plain="store $B $b, $A $a, align $align",
-    atomic="store atomic $B $b, $A $a seq_cst, align $align",
+    plain="store $B $b, $A $a, align $align$marks",
+    atomic=_ATOMIC_STORE,
     masked="call void @llvm.masked.store($B $b, $A align $align $a, $C $c)",
 )
 
-_UPDATE = "$r = atomicrmw # $A $a, $B $b seq_cst, align $align"
-for _name in ("add", "sub"):
-    _rows(f"ptr_atomic {_name}", _UPDATE, **_integers(_name), float=f"f{_name}")
-for _name in ("min", "max"):
-    _rows(f"ptr_atomic {_name}", _UPDATE, int=_name, uint=f"u{_name}")
-for _name in ("and", "or", "xor"):
-    _rows(f"ptr_atomic {_name}", _UPDATE, **_integers(_name))
-_rows("ptr_atomic exch", _UPDATE, **_integers("xchg"), float="xchg")
-_rows(
-    "ptr_atomic cas",
-    "$r.s = # $A $a, $C $c, $B $b seq_cst seq_cst, align $align\n"
-    "$r = extractvalue { $R, i1 } $r.s, 0",
-    **_integers("cmpxchg"),
+_UPDATE = "$r = atomicrmw # $A $a, $B $b $model, align $align"
+_SWAP = (
+    "$r.s = # $A $a, $C $c, $B $b $model $failure, align $align\n"
+    "$r = extractvalue { $R, i1 } $r.s, 0"
 )
+for _op in ("ptr_atomic", "llvm.atomic"):
+    for _name in ("add", "sub"):
+        _rows(f"{_op} {_name}", _UPDATE, **_integers(_name), float=f"f{_name}")
+    for _name in ("min", "max"):
+        _rows(f"{_op} {_name}", _UPDATE, int=_name, uint=f"u{_name}")
+    for _name in ("and", "or", "xor"):
+        _rows(f"{_op} {_name}", _UPDATE, **_integers(_name))
+    _rows(f"{_op} exch", _UPDATE, **_integers("xchg"), float="xchg")
+    _rows(f"{_op} cas", _SWAP, **_integers("cmpxchg"))
