@@ -22,6 +22,7 @@ def row(op):
         op.effect.name.lower(),
         f"{'derived' if callable(result) else result} result" if result else "",
         "collective" * op.collective,
+        "convergent" * op.convergent,
         "terminator" * op.terminator,
         *(f"region `{name}`" for name in op.regions),
     ]
@@ -36,8 +37,9 @@ def row(op):
 
 
 def updated_page():
-    # An op with a dot in its name belongs to one back end.
-    rows = [row(op) for op in OPS.values() if "." not in op.name]
+    # The other ops with a dot in their names are private to one back end.
+    public = [op for op in OPS.values() if "." not in op.name.removeprefix("amd.")]
+    rows = [row(op) for op in sorted(public, key=lambda op: "." in op.name)]
     head = (
         "\n| Op | Operands | Attributes | Traits | Meaning |\n|---|---|---|---|---|\n"
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol, cast
 
@@ -276,7 +276,8 @@ class Param:
 
     `dims` spells a tensor's extents as its author did: a number, a size's name, or
     an expression in C syntax over names ("" where it is anonymous). A `host` tensor
-    lives in host memory, and a GPU target copies it for the caller.
+    lives in host memory, and a GPU target copies it for the caller. `attrs` are the
+    author's promises about a pointer: `noalias`, `readonly`, `writeonly`, `align`.
     """
 
     name: str
@@ -284,6 +285,7 @@ class Param:
     dims: tuple[int | str, ...] = ()
     host: bool = False
     loc: Location = UNKNOWN
+    attrs: Mapping[str, Attr] = field(default_factory=dict)
 
     @property
     def type(self) -> Type:
@@ -300,3 +302,8 @@ class KernelDef:
     result_type: Type | None = None
     attrs: dict[str, Attr] = field(default_factory=dict)
     loc: Location = UNKNOWN
+
+    @property
+    def max_workgroup_size(self) -> int:
+        """The most threads that a block of a lane kernel may have."""
+        return cast(int, self.attrs.get("max_workgroup_size", 256))

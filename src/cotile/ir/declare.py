@@ -9,9 +9,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from .types import (
+    BUFFER,
     EVENT,
     FUTURE,
     I1,
+    I32,
     I64,
     STREAM,
     PtrType,
@@ -39,6 +41,7 @@ class Effect(Enum):
 CONSTRAINTS: Mapping[str, Callable[[Type], bool]] = {
     "any": lambda t: True,
     "index": lambda t: t is I64,
+    "i32": lambda t: t is I32,
     "bool": lambda t: t is I1,
     "int": lambda t: isinstance(t, ScalarType) and t.is_integer,
     "scalar": lambda t: isinstance(t, ScalarType),
@@ -51,6 +54,7 @@ CONSTRAINTS: Mapping[str, Callable[[Type], bool]] = {
     "event": lambda t: t == EVENT,
     "future": lambda t: t == FUTURE,
     "stream": lambda t: t == STREAM,
+    "buffer": lambda t: t is BUFFER,
 }
 
 
@@ -79,7 +83,8 @@ class OpDef:
     `result` is None for no result, "given" where the author states the type (or
     omits it, if "optional"), or a function that derives it. `rule` returns why an op
     whose operands meet their constraints is still ill-formed, or None. `reads` and
-    `writes` name the operand groups whose storage the op touches.
+    `writes` name the operand groups whose storage the op touches. A `convergent` op
+    depends on which lanes of a wave reach it together, so it stays in its region.
     """
 
     name: str
@@ -92,6 +97,7 @@ class OpDef:
     reads: tuple[str, ...] = ()
     writes: tuple[str, ...] = ()
     collective: bool = False
+    convergent: bool = False
     terminator: bool = False
     rule: Callable[[Op], str | None] | None = None
 

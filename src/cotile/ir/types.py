@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeVar
@@ -91,13 +92,21 @@ def scalar_type(name: str) -> ScalarType:
     return _BY_NAME[name]
 
 
+def integer_type(bits: int, *, signed: bool = True) -> ScalarType:
+    """The integer type of a width. Raises `KeyError` if there is none."""
+    return _BY_NAME[f"{'i' if signed else 'u'}{bits}"]
+
+
 _T = TypeVar("_T")
 _INSTANCES: dict[tuple[object, ...], Any] = {}
 
 
 class _Interning(type):
     def __call__(cls: type[_T], *args: Any, **named: Any) -> _T:
-        known: _T | None = None if named else _INSTANCES.get((cls, *args))
+        try:
+            known: _T | None = None if named else _INSTANCES.get((cls, *args))
+        except TypeError:  # A shape may be given as a list.
+            known = None
         if known is None:
             made = type.__call__(cls, *args, **named)
             known = _INSTANCES.setdefault((cls, *vars(made).values()), made)
@@ -133,6 +142,25 @@ class PtrType(_Interned):
         return f"ptr<{self.pointee}, {self.space}>"
 
 
+class SmemType(PtrType):
+    """The address of a row-major array in shared memory, which knows its shape."""
+
+    shape: tuple[int, ...]
+
+    def __init__(self, elem: ScalarType, shape: Sequence[int]) -> None:
+        vars(self).update(pointee=elem, space="shared", shape=tuple(shape))
+
+    @property
+    def elem(self) -> ScalarType:
+        return self.pointee
+
+    def __repr__(self) -> str:
+        return f"smem<{self.elem}, {list(self.shape)}>"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return SmemType, (self.elem, self.shape)
+
+
 @dataclass(frozen=True, repr=False)
 class TensorType:
     """A buffer or a view of one. An extent of `None` is known only at run time."""
@@ -162,7 +190,7 @@ class VarType(_Interned):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class HandleType(_Interned):
-    """An opaque handle: an event array, a future or a device stream."""
+    """An opaque handle: an event array, a future, a stream or a buffer resource."""
 
     name: str
 
@@ -173,6 +201,7 @@ class HandleType(_Interned):
 EVENT = HandleType("event")
 FUTURE = HandleType("future")
 STREAM = HandleType("stream")
+BUFFER = HandleType("buffer")
 PTR = PtrType(U8)
 
 Type = ScalarType | VectorType | PtrType | TensorType | VarType | HandleType
@@ -192,6 +221,11 @@ def element_of(type: Type) -> ScalarType:
     if isinstance(type, (VectorType, TensorType)):
         return type.elem
     raise TypeError(f"{type} has no element type")
+
+
+def size_of(type: Type) -> int:
+    """The bytes that a scalar or a vector occupies in memory."""
+    return element_of(type).size * (type.count if isinstance(type, VectorType) else 1)
 
 
 def with_element(type: Type, elem: ScalarType) -> ScalarType | VectorType:

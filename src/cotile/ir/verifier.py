@@ -10,9 +10,10 @@ from .constants import is_exact
 from .core import MAX_NESTING, Const, KernelDef, Op, Param, Region, Value
 from .declare import CONSTRAINTS, Attr
 from .ops import LEVELS
-from .types import MAX_LANES, MAX_RANK, TensorType, Type, VarType, VectorType
+from .types import MAX_LANES, MAX_RANK, PtrType, TensorType, Type, VarType, VectorType
 
 _LOOPS = ("for", "loop")
+_PROMISES = {"noalias": "bool", "readonly": "bool", "writeonly": "bool", "align": "int"}
 _COUNTS = {"": "exactly one", "?": "at most one"}
 
 
@@ -39,8 +40,26 @@ def _type_fault(type: Type) -> str | None:
     return _type_fault(type.content) if isinstance(type, VarType) else None
 
 
+def _promise_fault(param: Param) -> str | None:
+    if param.attrs and not isinstance(param.type, PtrType):
+        return f"only a pointer takes `{min(param.attrs)}`"
+    for name, value in param.attrs.items():
+        if name not in _PROMISES:
+            return f"`{name}` is not one of {', '.join(_PROMISES)}"
+        if not _KINDS[_PROMISES[name]](value):
+            return f"`{name}` must be {_PROMISES[name]}, not {value!r}"
+    align = param.attrs.get("align", 1)
+    if isinstance(align, int) and (align < 1 or align & align - 1):
+        return f"an alignment of {align} bytes is not a power of two"
+    if param.attrs.get("readonly") and param.attrs.get("writeonly"):
+        return "it cannot be both `readonly` and `writeonly`"
+    return None
+
+
 def _param_fault(param: Param) -> str | None:
     type = param.type
+    if reason := _promise_fault(param):
+        return reason
     if isinstance(type, VarType):
         return "a cell cannot be a parameter"
     if not isinstance(type, TensorType):

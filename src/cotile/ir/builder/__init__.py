@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from .amd import AmdBuilder
 from .base import Index, Operand
-from .low import LowBuilder
+from .lanes import LaneBuilder
+from .loops import LoopBuilder
 from .tile import TileBuilder
 
 
-class IRBuilder(TileBuilder, LowBuilder):
+class IRBuilder(TileBuilder, AmdBuilder, LaneBuilder, LoopBuilder):
     """Builds one `KernelDef`, op by op. The result is `kernel`.
 
     Wherever a method takes a `Value`, a Python number will do if another operand

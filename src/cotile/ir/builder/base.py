@@ -6,8 +6,9 @@ import linecache
 import sys
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import NoReturn
 
-from ...diagnostics import UNKNOWN, Location
+from ...diagnostics import UNKNOWN, CompileError, Diagnostic, Location
 from .. import ops as _ops  # noqa: F401  (registers the declarations)
 from ..constants import represent
 from ..core import Const, KernelDef, Number, Op, Region, Value
@@ -70,6 +71,10 @@ class BaseBuilder:
     def here(self) -> Location:
         """The location that the next op gets."""
         return _caller() if self._capture_loc else self.loc
+
+    def refuse(self, message: str, hint: str = "") -> NoReturn:
+        """Raise the error for a bad call, at the author's line."""
+        raise CompileError(Diagnostic("invalid-ir", message, self.here(), hint))
 
     def emit(
         self,

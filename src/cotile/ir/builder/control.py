@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
 from ..core import Param, Region, Value, as_int
+from ..declare import Attr
 from ..types import I64, Type, VarType
 from .base import BaseBuilder, Index, Operand
 
@@ -26,11 +27,21 @@ def split_message(message: Message) -> tuple[tuple[str, ...], list[Value]]:
 
 
 class ControlBuilder(BaseBuilder):
-    def param(self, name: str, type: Type) -> Value:
-        """Add a parameter that is not a tensor."""
+    def param(self, name: str, type: Type, **attrs: Attr) -> Value:
+        """Add a parameter that is not a tensor.
+
+        A pointer takes the promises `noalias`, `readonly`, `writeonly` and `align`.
+        """
         value = Value(type, name=name, builder=self)
-        self.kernel.params.append(Param(name, value, loc=self.here()))
+        self.kernel.params.append(Param(name, value, loc=self.here(), attrs=attrs))
         return value
+
+    def get_param(self, name: str) -> Value:
+        for param in self.kernel.params:
+            if param.name == name:
+                return param.value
+        names = ", ".join(param.name for param in self.kernel.params) or "none"
+        self.refuse(f"there is no parameter {name!r}", f"the parameters are: {names}")
 
     def var(self, initial: Value | Type, name: str = "") -> Value:
         """A mutable cell that holds `initial`, or an empty one of a type."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..core import Op, Value
+from ..declare import Attr
 from ..types import I32, I64, ScalarType, Type, VectorType, with_element
 from .base import Index, Operand
 from .control import ControlBuilder
@@ -38,9 +39,11 @@ class LowBuilder(ControlBuilder):
         *,
         atomic: bool = False,
         align: int = 0,
+        **order: str,
     ) -> Value:
+        """`order` is the `ordering` and the `scope` of an `atomic` access."""
         return self.compute(
-            "ptr_load", ptr, mask, type=type, atomic=atomic, align=align
+            "ptr_load", ptr, mask, type=type, atomic=atomic, align=align, **order
         )
 
     def ptr_store(
@@ -51,8 +54,10 @@ class LowBuilder(ControlBuilder):
         *,
         atomic: bool = False,
         align: int = 0,
+        **order: str,
     ) -> None:
-        self.emit("ptr_store", ptr, value, mask, atomic=atomic, align=align)
+        attrs: dict[str, Attr] = {"atomic": atomic, "align": align, **order}
+        self.emit("ptr_store", ptr, value, mask, type=None, regions=(), **attrs)
 
     def gather(
         self, ptr: Value, offsets: Value, elem: ScalarType, mask: Value
@@ -64,10 +69,17 @@ class LowBuilder(ControlBuilder):
         self.emit("scatter", ptr, offsets, value, mask)
 
     def ptr_atomic(
-        self, kind: str, ptr: Value, value: Value, compare: Operand | None = None
+        self,
+        kind: str,
+        ptr: Value,
+        value: Value,
+        compare: Operand | None = None,
+        **order: str,
     ) -> Value:
         expected = None if compare is None else self.operand(compare, value.type)
-        return self.compute("ptr_atomic", ptr, value, expected, kind=kind)
+        return self.compute(
+            "ptr_atomic", ptr, value, expected, type=None, kind=kind, **order
+        )
 
     def prefetch(self, ptr: Value, level: int = 1, *, write: bool = False) -> None:
         self.emit("prefetch", ptr, level=level, write=write)

@@ -1,6 +1,6 @@
-"""The declarations of the target-independent ops. Importing registers them."""
+"""The declarations of the ops that an author can emit. Importing registers them."""
 
-from . import control, low, scalar, sync, tile
+from . import amd, control, lanes, low, scalar, sync, tile
 from .control import LEVELS
 from .scalar import MATH_FUNCTIONS
 from .sync import SCOPES
@@ -12,7 +12,9 @@ __all__ = [
     "MATH_FUNCTIONS",
     "SCOPES",
     "VIEWS",
+    "amd",
     "control",
+    "lanes",
     "low",
     "scalar",
     "sync",

@@ -7,6 +7,8 @@ from ..declare import CONSTRAINTS, AttrDef, Effect, OpDef, choice, declare, flag
 from ..types import I1, PTR, U8, PtrType, Type, VectorType, with_element
 from .tile import ATOMICS, update_rule
 
+ORDERINGS = ("monotonic", "acquire", "release", "acq_rel", "seq_cst")
+
 
 def _vector(op: Op, group: str = "vector") -> VectorType:
     vector = op.arg(group).type
@@ -60,6 +62,9 @@ def _access_rule(op: Op) -> str | None:
         return f"{op.arg('mask').type} cannot mask {data}"
     if op.attrs.get("atomic") and isinstance(data, VectorType):
         return "a vector cannot be accessed atomically"
+    one_way = "release" if op.result is None else "acquire"
+    if op.attrs.get("ordering", one_way) not in ("monotonic", one_way, "seq_cst"):
+        return f"it cannot be {op.text('ordering')}"
     return _register_rule(op)
 
 
@@ -89,7 +94,11 @@ def _invoke_rule(op: Op) -> str | None:
     return _register_rule(op)
 
 
-_ORDER = {"atomic": flag(), "align": AttrDef("int", 0)}
+_ORDER = {
+    "ordering": choice(*ORDERINGS, default="seq_cst"),
+    "scope": choice("block", "device", "system", default="system"),
+}
+_ACCESS = {"atomic": flag(), "align": AttrDef("int", 0), **_ORDER}
 
 declare(
     OpDef(
@@ -145,10 +154,10 @@ declare(
         "ptr_load",
         "Read a value, aligned to `align` bytes or else as its elements are. Lanes "
         "outside `mask` are zero and touch no memory. An `atomic` access is "
-        "sequentially consistent.",
+        "ordered as a `ptr_atomic` is.",
         "ptr:ptr mask:vector?",
         "given",
-        _ORDER,
+        _ACCESS,
         effect=Effect.READ,
         rule=_access_rule,
     ),
@@ -156,7 +165,7 @@ declare(
         "ptr_store",
         "Write a value, under the rules of `ptr_load`.",
         "ptr:ptr value:register mask:vector?",
-        attrs=_ORDER,
+        attrs=_ACCESS,
         rule=_access_rule,
     ),
     OpDef(
@@ -175,10 +184,11 @@ declare(
     ),
     OpDef(
         "ptr_atomic",
-        "A sequentially consistent update that gives the old value.",
+        "An indivisible update that gives the old value. Among the threads of `scope` "
+        "it orders memory at least as LLVM's `ordering` does.",
         "ptr:ptr value:scalar compare:scalar?",
         lambda op: op.arg("value").type,
-        {"kind": choice(*ATOMICS)},
+        {"kind": choice(*ATOMICS), **_ORDER},
         rule=update_rule,
     ),
     OpDef(

@@ -8,6 +8,7 @@ from typing import Any
 from ..core import Const, Number
 from ..declare import Attr
 from ..types import (
+    BUFFER,
     EVENT,
     FUTURE,
     MAX_LANES,
@@ -16,6 +17,7 @@ from ..types import (
     STREAM,
     PtrType,
     ScalarType,
+    SmemType,
     Space,
     TensorType,
     Type,
@@ -26,7 +28,7 @@ from ..types import (
 from .tokens import Line
 
 _SCALARS = {type.name: type for type in SCALAR_TYPES}
-_HANDLES = {type.name: type for type in (EVENT, FUTURE, STREAM)}
+_HANDLES = {type.name: type for type in (BUFFER, EVENT, FUTURE, STREAM)}
 _FLOAT = re.compile(r"-?(inf|[0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?)|nan")
 _TRUTH = re.compile("true|false")
 _NAME = re.compile(r"[A-Za-z_][\w.]*", re.ASCII)
@@ -54,6 +56,8 @@ def _compound_type(line: Line, kind: str) -> Type:
         if not 1 <= (count := line.integer()) <= MAX_LANES:
             line.fail(f"a vector has 1 to {MAX_LANES} lanes, not {count}")
         return VectorType(elem, count)
+    if kind == "smem":
+        return SmemType(elem, line.listed("[]", line.integer))
     shape = line.listed("[]", lambda: None if line.accept("?") else line.integer())
     line.expect(",")
     return TensorType(elem, shape, _space(line))
@@ -62,7 +66,7 @@ def _compound_type(line: Line, kind: str) -> Type:
 def _value_type(line: Line) -> Type:
     if line.peek() in _HANDLES:
         return _HANDLES[line.take()]
-    if line.peek() not in ("vec", "ptr", "tensor"):
+    if line.peek() not in ("vec", "ptr", "smem", "tensor"):
         return _scalar_type(line)
     kind = line.take()
     line.expect("<")

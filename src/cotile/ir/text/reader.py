@@ -139,11 +139,11 @@ class _Reader:
         value, attrs = self.binding(line), read_attributes(line)
         name, dims = attrs.pop("name", value.name), attrs.pop("dims", ())
         host = attrs.pop("host", False)
-        if attrs or not (
+        if not (
             isinstance(name, str) and isinstance(dims, tuple) and isinstance(host, bool)
         ):
             line.fail("a parameter takes a string `name`, a list `dims`, a flag `host`")
-        param = Param(name, value, dims, host, self.location(line))
+        param = Param(name, value, dims, host, self.location(line), attrs)
         line.expect("")
         return param
 

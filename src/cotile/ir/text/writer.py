@@ -79,7 +79,7 @@ class _Writer:
 
     def param(self, param: Param) -> str:
         attrs = _attributes(
-            {"name": param.name, "dims": param.dims, "host": param.host},
+            {"name": param.name, "dims": param.dims, "host": param.host, **param.attrs},
             {"name": param.value.name, "dims": (), "host": False},
         )
         return f"param {self.binding(param.value)}{attrs}{self.location(param.loc)}"

@@ -1,0 +1,144 @@
+"""AMD's own instructions. `ops/amd.py` gives their exact meaning."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Protocol
+
+from ..core import Value
+from ..types import F16, I32, ScalarType, VectorType, size_of
+from .base import Index
+from .memory import MemoryBuilder
+
+
+class Instruction(Protocol):
+    """A matrix instruction of a chip's catalogue, such as an `MmaOp`."""
+
+    @property
+    def op_id(self) -> str: ...
+
+
+class AmdBuilder(MemoryBuilder):
+    def mma(
+        self, op: Instruction | str, a: Value, b: Value, c: Value, *extra: Value
+    ) -> Value:
+        """`a @ b + c` on a wave's fragments, by a matrix instruction or its id."""
+        name = op if isinstance(op, str) else op.op_id
+        return self.compute("amd.mma", a, b, c, extra, op=name)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Callable[..., Value]:
+            if name.startswith(("mfma_", "wmma_")):
+                return partial(self.mma, name)
+            raise AttributeError(f"IRBuilder has no method {name!r}")
+
+    def buffer_rsrc(self, ptr: Value, num_bytes: Index) -> Value:
+        """A range of global memory, outside which loads give 0 and stores are lost."""
+        return self.compute("amd.buffer", ptr, self._as_i32(num_bytes))
+
+    def _offsets(self, voffset: Index, soffset: Index) -> tuple[Value, Value]:
+        return self.operand(voffset, I32), self.operand(soffset, I32)
+
+    def buffer_load(
+        self,
+        rsrc: Value,
+        voffset: Index,
+        soffset: Index,
+        dtype: ScalarType | VectorType,
+        *,
+        coherency: int = 0,
+    ) -> Value:
+        """The value at byte `voffset + soffset`. Only `voffset` may leave the range."""
+        offsets = self._offsets(voffset, soffset)
+        return self.compute(
+            "amd.buffer_load", rsrc, *offsets, type=dtype, cache=coherency
+        )
+
+    def buffer_load_vN(
+        self, rsrc: Value, voffset: Index, soffset: Index, dtype: ScalarType, n: int
+    ) -> Value:
+        return self.buffer_load(rsrc, voffset, soffset, VectorType(dtype, n))
+
+    def buffer_store(
+        self,
+        rsrc: Value,
+        voffset: Index,
+        soffset: Index,
+        value: Value,
+        *,
+        coherency: int = 0,
+    ) -> None:
+        """Write a scalar or a vector where `buffer_load` reads."""
+        offsets = self._offsets(voffset, soffset)
+        self.emit("amd.buffer_store", rsrc, *offsets, value, cache=coherency)
+
+    def buffer_store_vN_f16(
+        self, rsrc: Value, voffset: Index, soffset: Index, value: Value, dwords: int
+    ) -> None:
+        if size_of(value.type) != 4 * dwords:
+            self.refuse(f"a store of {dwords} dwords was given {value.type}")
+        self.buffer_store(rsrc, voffset, soffset, value)
+
+    def async_buffer_load_lds(
+        self,
+        rsrc: Value,
+        lds_ptr: Value,
+        voffset: Index,
+        soffset: Index,
+        dwords: int,
+        coherency: int = 0,
+    ) -> None:
+        """Start copying 1, 3 or 4 dwords a lane to consecutive places at `lds_ptr`."""
+        operands = rsrc, lds_ptr, *self._offsets(voffset, soffset)
+        self.emit("amd.buffer_load_lds", *operands, bytes=4 * dwords, cache=coherency)
+
+    async_buffer_load_lds_addr = async_buffer_load_lds
+
+    def async_global_load_lds(
+        self, src: Value, lds_ptr: Value, dwords: int, coherency: int = 0
+    ) -> None:
+        """As `async_buffer_load_lds`, from each lane's own address `src`."""
+        size = 4 * dwords
+        self.emit("amd.global_load_lds", src, lds_ptr, bytes=size, cache=coherency)
+
+    def ds_read_tr16_b64(
+        self, smem: Value, *indices: Index, dtype: ScalarType = F16
+    ) -> Value:
+        """Four 16-bit elements, transposed among each 16 lanes.
+
+        Without `indices`, `smem` is the lane's address itself.
+        """
+        address = self.smem_ptr(smem, indices) if indices else smem
+        return self.compute("amd.ds_read_tr", address, type=VectorType(dtype, 4))
+
+    def sync_lds_only(self) -> None:
+        """A block barrier across which global and direct loads stay in flight."""
+        self.emit("amd.barrier", lds=True)
+
+    def s_barrier_bare(self) -> None:
+        """A block barrier that orders no memory: `s_waitcnt` must do that."""
+        self.emit("amd.barrier")
+
+    def s_waitcnt(
+        self, *, vmcnt: int = -1, lgkmcnt: int = -1, expcnt: int = -1
+    ) -> None:
+        """Wait until at most so many accesses are in flight. -1 sets no limit."""
+        self.emit("amd.waitcnt", vmcnt=vmcnt, lgkmcnt=lgkmcnt, expcnt=expcnt)
+
+    def sched_barrier(self, mask: int = 0) -> None:
+        self.emit("amd.sched_barrier", mask=mask)
+
+    def sched_group_barrier(self, mask: int, count: int, group: int = 0) -> None:
+        self.emit("amd.sched_group_barrier", mask=mask, count=count, group=group)
+
+    def iglp_opt(self, level: int = 0) -> None:
+        self.emit("amd.iglp_opt", level=level)
+
+    def s_setprio(self, level: int) -> None:
+        self.emit("amd.setprio", level=level)
+
+    def s_sleep(self, count: int) -> None:
+        """Idle for about 64 * `count` cycles."""
+        self.emit("amd.sleep", count=count)
