@@ -10,7 +10,7 @@ import numpy as np
 
 from ...arch.nvidia import WARP
 from ..detect import Clock
-from .faults import Fault
+from ..gpu.faults import Fault
 from .formats import Array
 from .lanes import Lanes
 from .stalls import Stall

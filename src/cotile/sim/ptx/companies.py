@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...arch.nvidia import WARP
-from .faults import Fault
+from ..gpu.faults import Fault
 from .formats import Array
 from .lanes import WARPGROUP, Company, Lanes
 

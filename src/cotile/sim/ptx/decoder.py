@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..detect import Kind, Site
-from .faults import Fault, malformed, unsupported
+from ..gpu.faults import Fault
+from .faults import malformed, unsupported
 from .formats import PRED, S64, TYPES, U32, U64, Array, Type
 from .lanes import Action, Company, Lanes, Reader, Writer
 from .layout import Register

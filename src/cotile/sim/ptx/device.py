@@ -9,14 +9,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...arch.nvidia import NVIDIA_GPUS, NvidiaTarget
-from .faults import Fault, malformed, require
-from .formats import Array
+from ..gpu.device import DeviceMemory
+from ..gpu.faults import Fault, require
+from ..gpu.memory import Region
+from ..gpu.shapes import dims
+from ..gpu.statistics import Statistics
+from .faults import malformed
 from .launch import Launch
 from .literals import integer, literal_bits
-from .memory import GlobalMemory, Region
 from .program import Function, Linker
-from .shapes import Shape, check_shape, dims
-from .statistics import Statistics
+from .shapes import Shape, check_shape
 from .syntax import Variable, parse
 from .tensormaps import TensorMap
 
@@ -40,34 +42,12 @@ class Module:
         return self._variables[name].start, self._variables[name].size
 
 
-class Device:
+class Device(DeviceMemory):
     """What a driver refuses raises `LaunchError`, and a finding `SimulationError`."""
 
     def __init__(self, gpu: NvidiaTarget = NVIDIA_GPUS["sm_90a"]) -> None:
+        super().__init__()
         self.gpu = gpu
-        self._memory = GlobalMemory()
-
-    def alloc(self, size: int) -> int:
-        """The address of `size` new bytes of global memory."""
-        return self._memory.alloc(size).start
-
-    def free(self, address: int) -> None:
-        self._memory.free(address)
-
-    def contains(self, address: int) -> bool:
-        """Whether `address` lies in an allocation."""
-        region = self._memory.before(address)
-        return region is not None and address < region.start + max(region.size, 1)
-
-    def write(self, address: int, data: bytes | bytearray | memoryview | Array) -> None:
-        """Copy bytes, or the elements of an array in row-major order, to `address`."""
-        raw = np.frombuffer(
-            data.tobytes() if isinstance(data, np.ndarray) else data, "u1"
-        )
-        self._memory.bytes_at(address, len(raw))[:] = raw
-
-    def read(self, address: int, size: int) -> bytes:
-        return self._memory.bytes_at(address, size).tobytes()
 
     def load_module(self, text: str, name: str = "kernel.ptx") -> Module:
         """Decode all that the kernels of `text` can reach. Findings call it `name`."""

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ...diagnostics import Location, Note
 from ..detect import Clock, Completion
-from .faults import Fault
+from ..gpu.faults import Fault
 from .lanes import Action, Lanes, Step
 from .layout import Register
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...arch.nvidia import WARP
 from ...diagnostics import Location
-from .faults import Fault
+from ..gpu.faults import Fault
 from .formats import Array
 
 if TYPE_CHECKING:

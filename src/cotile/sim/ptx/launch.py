@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,13 +10,14 @@ import numpy as np
 from ...arch.nvidia import WARP
 from ...diagnostics import Diagnostic, Location, SimulationError
 from ..detect import Order
+from ..gpu.memory import GlobalMemory, Region, align_up
+from ..gpu.shapes import Dims, points
+from ..gpu.statistics import Line, Statistics, summed
 from .fences import Fences
 from .formats import Array
 from .lanes import WARPGROUP
-from .memory import GlobalMemory, Region, align_up
 from .program import Function
-from .shapes import Dims, Shape
-from .statistics import Line, Statistics
+from .shapes import Shape
 from .unit import Unit
 from .watch import Watch
 
@@ -47,7 +47,7 @@ class Launch:
             np.arange(blocks * self.block_stride), self.block_stride
         )
         self.present = thread < self.block_size
-        self.thread_ids: Array = _points(self.block)[thread % self.block_size]
+        self.thread_ids: Array = points(self.block)[thread % self.block_size]
         self.warpgroup_of = block * self.block_stride + thread // WARPGROUP * WARPGROUP
         self.files = function.layout.make_files(len(thread))
 
@@ -89,25 +89,23 @@ class Launch:
     def _units(self) -> Iterator[Array]:
         """The `%ctaid` of each block of each unit."""
         x, y, z = (n // size for n, size in zip(self.grid, self.cluster, strict=True))
-        ranks = _points(self.cluster)
+        ranks = points(self.cluster)
         clusters = (
             np.array(at[::-1]) * self.cluster + ranks for at in np.ndindex(z, y, x)
         )
         return iter([np.concatenate(list(clusters))]) if self._together else clusters
 
     def _statistics(self) -> Statistics:
-        executions: Counter[Location] = Counter()
-        conflicts: Counter[Location] = Counter()
-        for pc, step in enumerate(self.function.steps):
-            if self.executions[pc]:
-                executions[step.location] += self.executions[pc]
-                conflicts[step.location] += self.conflicts[pc]
-        lines = (
-            Line(at.line, at.text, n, conflicts[at]) for at, n in executions.items()
+        function = self.function
+        counts = zip(
+            function.steps,
+            self.executions,
+            self.conflicts,
+            function.census,
+            strict=True,
         )
-        return Statistics(tuple(sorted(lines)), tuple(self._warnings.values()))
-
-
-def _points(dims: Dims) -> Array:
-    """Every (x, y, z) below `dims`, with x running fastest."""
-    return np.indices(dims[::-1]).reshape(3, -1)[::-1].T
+        lines = (
+            Line(step.location, step.location.text, executions, conflicts, *census)
+            for step, executions, conflicts, census in counts
+        )
+        return Statistics(function.name, summed(lines), tuple(self._warnings.values()))

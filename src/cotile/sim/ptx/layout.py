@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ..gpu.memory import CONSTANT_WINDOW, PARAMS_START, align_up
 from .faults import unsupported
 from .formats import TYPES, Array, Type
-from .memory import CONSTANT_WINDOW, PARAMS_START, align_up
 from .syntax import Routine, Variable
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from ...arch.nvidia import WARP
 from ...diagnostics import Note
 from ..detect import Clock, Completion, Site
 from ..detect.reports import overrun
-from .faults import Fault
+from ..gpu.faults import Fault
 from .formats import Array
 from .lanes import Lanes, Writer
 from .stalls import Stall

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ...arch.nvidia import MAX_THREAD_REGISTERS, REGISTER_FILE
-from .faults import Fault
+from ..gpu.faults import Fault
 from .lanes import WARPGROUP, Lanes
 from .stalls import Stall
 

@@ -6,9 +6,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from ..gpu.faults import Fault
 from . import ops  # noqa: F401 (it registers the instructions)
+from .census import class_of, loop_depths
 from .decoder import Decoder
-from .faults import Fault, unsupported
+from .faults import unsupported
 from .formats import PRED
 from .hazards import guard_registers
 from .lanes import Step
@@ -34,6 +36,8 @@ class Function:
     opcodes: frozenset[str]
     # Whether it can order the accesses of one block before those of another.
     releases: bool
+    # For each step, its class and the number of loops around it.
+    census: list[tuple[str, int]]
 
     @property
     def param_sizes(self) -> tuple[int, ...]:
@@ -84,6 +88,7 @@ class Linker:
         kernel, opcodes = self._kernel, frozenset(d.name for d in decoders)
         priority = _reverse_postorder(steps)
         releases = any(_RELEASE.match(d.statement.opcode) for d in decoders)
+        classes = [class_of(d.statement.opcode) for d in decoders]
         return Function(
             kernel.name,
             kernel.directives,
@@ -92,6 +97,7 @@ class Linker:
             priority,
             opcodes,
             releases,
+            list(zip(classes, loop_depths(steps, priority), strict=True)),
         )
 
     def _reaches(self, start: Routine, goal: Routine) -> bool:

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...arch.nvidia import MAX_THREADS, NvidiaTarget
-from .faults import require
+from ..gpu.faults import require
+from ..gpu.shapes import Dims
 from .program import Function
-
-Dims = tuple[int, ...]
 
 _MOST_BLOCKS = ((1 << 31) - 1, 65535, 65535)
 _MOST_THREADS = (MAX_THREADS, MAX_THREADS, 64)
@@ -25,12 +23,6 @@ class Shape(NamedTuple):
     cluster: Dims
     shared_bytes: int
     cooperative: bool
-
-
-def dims(sizes: int | Sequence[int]) -> Dims:
-    given = tuple(map(int, sizes)) if isinstance(sizes, Sequence) else (int(sizes),)
-    require(len(given) <= 3, f"{given} has more than three dimensions")
-    return given + (1,) * (3 - len(given))
 
 
 def check_shape(shape: Shape, function: Function, gpu: NvidiaTarget) -> None:

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ..detect import Site
-from .faults import Fault
+from ..gpu.faults import Fault
+from ..gpu.memory import CHUNK, CONSTANT_WINDOW, Region, align_up
+from .banks import bank_conflicts
 from .formats import Array
 from .lanes import Lanes
 from .layout import RANK_SHIFT, SHARED_START
-from .memory import CHUNK, CONSTANT_WINDOW, Region, align_up
-from .statistics import bank_conflicts
 from .watch import Watch
 
 if TYPE_CHECKING:

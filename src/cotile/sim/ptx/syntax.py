@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ...diagnostics import Location
-from .faults import Fault, malformed, unsupported
+from ..gpu.faults import Fault
+from .faults import malformed, unsupported
 from .formats import TYPES, Type
 
 _COMMENT = re.compile(r'"[^"\n]*"|//[^\n]*|/\*.*?\*/', re.S)

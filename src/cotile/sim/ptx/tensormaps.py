@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .faults import require
+from ..gpu.faults import require
+from ..gpu.memory import CHUNK
 from .formats import TYPES, Array, Type
-from .memory import CHUNK
 
 MAP_BYTES = 128
 # CUtensorMapDataType, without the types that change values as they move them.

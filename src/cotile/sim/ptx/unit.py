@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...arch.nvidia import WARP
+from ..gpu.faults import Fault
 from .barriers import Barriers
 from .companies import Companies
-from .faults import Fault
 from .formats import Array
 from .groups import AsyncCopies
 from .hazards import Warpgroup

@@ -1,20 +1,19 @@
-"""Checks every access to one region: races, copies in flight and proxy fences."""
+"""Checks every access to one region: also for contents and for proxy fences."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...diagnostics import Diagnostic, Note, SimulationError
-from ..detect import Kind, Shadow, Site
+from ..detect import Kind, Site
 from ..detect.history import refined, subset, zeros
 from ..detect.order import Actors
-from ..detect.reports import race
+from ..gpu.memory import CHUNK, Region
+from ..gpu.watch import RaceWatch
 from .formats import Array
-from .memory import CHUNK, Region
 
 if TYPE_CHECKING:
     from .launch import Launch
@@ -24,14 +23,10 @@ _HINTS = {
     "in-flight": "wait for the operation, and let a barrier or an mbarrier tell the "
     "other threads; start it only after one that follows every earlier use",
 }
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
-class Watch:
-    """Cells are as wide as the narrowest access so far, so tiles cost few of them.
-
-    Shared memory `starts_unwritten`. `spell` gives the words for an offset.
-    """
+class Watch(RaceWatch):
+    """Shared memory `starts_unwritten`."""
 
     def __init__(
         self,
@@ -42,40 +37,13 @@ class Watch:
         *,
         starts_unwritten: bool = False,
     ) -> None:
-        self._launch, self._order, self._region = launch, launch.order, region
-        self._grain, self._spell_offset = grain, spell
-        cells = len(region.data) // grain
-        self._shadow = Shadow(self._order, cells, region.name, self._spell, launch.warn)
+        super().__init__(launch.order, region, spell, launch.warn, _HINTS, grain)
+        self._launch, cells = launch, len(region.data) // grain
         self._unwritten = np.ones(cells, bool) if starts_unwritten else None
-        # For each cell, the stamp of the `cp.async` that is on its way there.
-        self._flying: Array | None = None
         # For each cell, the stamp of the last write if that was in the generic proxy.
         self._generic = zeros(cells, np.int64) if launch.has_async_proxy else None
 
-    def access(
-        self,
-        site: Site,
-        offsets: Array,
-        width: int,
-        actors: Actors,
-        rows: Array | None = None,
-    ) -> None:
-        """Check and record an access, before a write puts `rows` in memory."""
-        cells, actors = self._cells(offsets, width, actors)
-        if self._flying is not None and (stamps := self._flying[cells]).any():
-            at = int(stamps.argmax())
-            now = self._order.party(self._order.stamp(site, subset(actors, at)))
-            before = self._order.party(int(stamps[at]))
-            raise _reword(race("", self._spell(cells[at]), now, before))
-
-        def bits() -> tuple[Array, Array]:
-            assert rows is not None
-            return self._digest(self._region.get(offsets, width)), self._digest(rows)
-
-        try:
-            self._shadow.access(site, cells, actors, None if rows is None else bits)
-        except SimulationError as error:
-            raise _reword(error) from None
+    def _note(self, site: Site, cells: Array, actors: Actors) -> None:
         if self._unwritten is not None:
             self._note_contents(site, cells, actors, self._unwritten)
         if self._generic is not None and site.kind in (Kind.WRITE, Kind.UPDATE):
@@ -97,43 +65,12 @@ class Watch:
             cell = int(cells[(stamps == stamp).argmax()])
             raise self._unfenced(site, actor, cell, stamp)
 
-    def take_off(self, site: Site, offsets: Array, width: int, threads: Array) -> None:
-        """Refuse any access to these bytes until they `land`."""
-        cells, actors = self._cells(offsets, width, threads)
-        if self._flying is None:
-            self._flying = zeros(len(self._region.data) // self._grain, np.int64)
-        self._flying[cells] = self._order.stamp(site, actors)
-
-    def land(self, site: Site, offsets: Array, width: int, actors: Actors) -> None:
-        """The bytes count as written now, by `actors`."""
-        assert self._flying is not None
-        cells, _ = self._cells(offsets, width, 0)
-        self._flying[cells] = 0
-        self.access(site, offsets, width, actors, self._region.get(offsets, width))
-
-    def _cells(
-        self, offsets: Array, width: int, actors: Actors
-    ) -> tuple[Array, Actors]:
-        if width < self._grain:
-            self._refine(width)
-        cells, count = offsets // self._grain, width // self._grain
-        if count == 1:
-            return cells, actors
-        cells = (cells[:, None] + np.arange(count)).ravel()
-        return cells, actors if isinstance(actors, int) else actors.repeat(count)
-
-    def _refine(self, grain: int) -> None:
-        parts, self._grain = self._grain // grain, grain
-        self._shadow.refine(parts)
-        self._unwritten, self._flying, self._generic = (
+    def _refine(self, parts: int) -> None:
+        super()._refine(parts)
+        self._unwritten, self._generic = (
             None if table is None else refined(table, parts)
-            for table in (self._unwritten, self._flying, self._generic)
+            for table in (self._unwritten, self._generic)
         )
-
-    def _digest(self, rows: Array) -> Array:
-        """A number for the bytes of each cell."""
-        words = np.ascontiguousarray(rows).view(f"u{min(self._grain, 8)}").ravel()
-        return words[::2] * _MIXER + words[1::2] if self._grain > 8 else words
 
     def _note_contents(
         self, site: Site, cells: Array, actors: Actors, unwritten: Array
@@ -160,12 +97,3 @@ class Watch:
             notes=(Note("it is written here", writer.site.location),),
         )
         return SimulationError(found)
-
-    def _spell(self, cell: int) -> str:
-        return self._spell_offset(int(cell) * self._grain)
-
-
-def _reword(error: SimulationError) -> SimulationError:
-    """The same finding, with a hint in the terms of PTX."""
-    found = error.diagnostics[0]
-    return SimulationError(replace(found, hint=_HINTS[found.code]))

@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from ...detect import Kind
+from ...gpu.memory import CHUNK
 from ..decoder import Decoder, instruction
 from ..faults import malformed
 from ..formats import Array, Type
 from ..lanes import Action, Lanes, Reader, Writer
-from ..memory import CHUNK
 from ..syntax import split
 
 SCOPES = ("cta", "cluster", "gpu", "sys")

@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ...detect import Completion, Kind, Site
+from ...gpu.faults import Fault
+from ...gpu.memory import CHUNK
 from ..decoder import Decoder, instruction
-from ..faults import Fault, malformed
+from ..faults import malformed
 from ..formats import S32, S64, U16, U32, Array, Type
 from ..lanes import Action, Lanes
 from ..layout import RANK_SHIFT
 from ..literals import integer
-from ..memory import CHUNK
 from ..spaces import OFFSET_MASK, Piece, check_alignment
 from ..tensormaps import MAP_BYTES, TensorMap, decode_map, swizzled
 from .accesses import without_hints

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from ...gpu.faults import Fault
 from ..decoder import Decoder, instruction
-from ..faults import Fault, malformed
+from ..faults import malformed
 from ..formats import U32
 from ..lanes import Action, Lanes
 from ..syntax import Variable, split

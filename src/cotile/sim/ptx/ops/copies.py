@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from ...detect import Completion, Kind, Site
+from ...gpu.faults import Fault
 from ..decoder import Decoder, instruction
-from ..faults import Fault, malformed
+from ..faults import malformed
 from ..formats import PRED, U32, Array
 from ..groups import Copy
 from ..lanes import Action, Lanes, Reader

@@ -9,13 +9,14 @@ import numpy as np
 
 from ....arch.nvidia import WARP
 from ...detect import Kind
+from ...gpu.faults import Fault
+from ...gpu.memory import CHUNK
 from .. import fragments
 from ..decoder import Decoder, instruction
-from ..faults import Fault, malformed
+from ..faults import malformed
 from ..formats import TYPES, U32, Array, Type
 from ..lanes import Action, Company, Lanes
 from ..literals import integer
-from ..memory import CHUNK
 
 _WHOLE_WARP = Company(WARP, all=True)
 _SHAPE = re.compile(r"m(\d+)n(\d+)k(\d+)")

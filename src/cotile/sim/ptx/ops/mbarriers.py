@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ...detect import Kind
+from ...gpu.faults import Fault
 from ..decoder import Decoder, instruction
-from ..faults import Fault, malformed
+from ..faults import malformed
 from ..formats import PRED, U32, U64, Array
 from ..lanes import Action, Lanes
 from ..mbarriers import MBARRIER_BYTES, MBarrier

@@ -9,9 +9,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..faults import Fault
+from ...gpu.faults import Fault
+from ...gpu.memory import align_up
 from ..lanes import Lanes
-from ..memory import align_up
 
 _CONVERSION = re.compile(r"%([-+ #0]*\d*(?:\.\d*)?)(hh|h|ll|l|z|j|t|)(.)", re.S)
 _INTEGER_CODES = {"hh": "b", "h": "h", "": "i"}

@@ -8,15 +8,16 @@ from functools import lru_cache
 import numpy as np
 
 from ...detect import Completion, Kind, Site
+from ...gpu.faults import Fault
+from ...gpu.memory import CHUNK
 from .. import fragments
 from ..decoder import Decoder, instruction
-from ..faults import Fault, malformed
+from ..faults import malformed
 from ..formats import PRED, U32, U64, Array, Type
 from ..hazards import Claim
 from ..lanes import WARPGROUP, Action, Company, Lanes
 from ..layout import RANK_SHIFT, Register
 from ..literals import integer
-from ..memory import CHUNK
 from ..tensormaps import swizzled
 from .matrices import accumulation, densifier, product_types, shape
 

@@ -1,42 +1,14 @@
-"""What a launch counts."""
+"""Conflicts among the banks of shared memory."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
 from ...arch.nvidia import WARP
-from ...diagnostics import Diagnostic
 
 _BANKS, _BANK_BYTES = 32, 4
-
-
-class Line(NamedTuple):
-    """`executions` counts warps. A bank conflict is one extra pass over the banks."""
-
-    number: int
-    text: str
-    executions: int
-    bank_conflicts: int
-
-
-@dataclass(frozen=True)
-class Statistics:
-    """Each executed line of the PTX text, and the findings that are no errors."""
-
-    lines: tuple[Line, ...]
-    warnings: tuple[Diagnostic, ...]
-
-    @property
-    def bank_conflicts(self) -> int:
-        return sum(line.bank_conflicts for line in self.lines)
-
-    def matching(self, text: str) -> list[Line]:
-        """The executed lines that contain `text`."""
-        return [line for line in self.lines if text in line.text]
 
 
 @lru_cache(maxsize=4096)

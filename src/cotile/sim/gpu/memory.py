@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...ir.arithmetic import Array
 from ..detect.history import zeros
 from .faults import require
-from .formats import Array
 
 # The most that one thread moves at once, and the unit of bulk copies.
 CHUNK = 16

@@ -1,0 +1,1 @@
+"""What the emulators of NVIDIA and AMD GPUs share."""
