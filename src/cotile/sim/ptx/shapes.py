@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...arch.nvidia import MAX_THREADS, NvidiaTarget
 from ..gpu.faults import require
-from ..gpu.shapes import Dims
+from ..gpu.shapes import Dims, dims
 from .program import Function
 
 _MOST_BLOCKS = ((1 << 31) - 1, 65535, 65535)
