@@ -58,7 +58,7 @@ class Factors:
         return column // 2 * 4 + b.index(position)
 
 
-def _multiply_add(m: Machine, left: Value, right: Value, total: Value) -> Value:
+def multiply_add(m: Machine, left: Value, right: Value, total: Value) -> Value:
     return m.b.fma(left, right, total) if total.elem.is_float else left * right + total
 
 
@@ -80,7 +80,7 @@ def emit_in_registers(m: Machine, acc: Fragment, f: Factors) -> None:
                 factors = row_of_b(f.row_of_b(m, top + row, k))
             for column, factor in zip(columns, factors, strict=True):
                 cell = m.register(acc, (row, column))
-                b.set(cell, _multiply_add(m, scale, factor, b.get(cell)))
+                b.set(cell, multiply_add(m, scale, factor, b.get(cell)))
 
 
 def emit_in_memory(m: Machine, team: Team, acc: View, f: Factors) -> None:
@@ -95,7 +95,7 @@ def emit_in_memory(m: Machine, team: Team, acc: View, f: Factors) -> None:
             left = m.viewer.read(a, [at[0], k])
             right = m.viewer.read(f.b, [f.row_of_b(m, at[0], k), at[1]])
             factors = (f.widened(m, value, compute) for value in (left, right))
-            b.set(total, _multiply_add(m, next(factors), next(factors), b.get(total)))
+            b.set(total, multiply_add(m, next(factors), next(factors), b.get(total)))
         m.store(place, b.get(total))
 
     m.share(team, acc.extents, visit)

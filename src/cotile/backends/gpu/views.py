@@ -72,6 +72,12 @@ def split_constant(value: Value) -> tuple[Value | None, int]:
     return value, 0
 
 
+def plus(start: Value, step: Value) -> Value:
+    """A sum whose constant stays outermost, where addressing finds it."""
+    rest, constant = split_constant(start)
+    return (step if rest is None else rest + step) + constant
+
+
 class Viewer:
     def __init__(self, e: Emitter) -> None:
         self.e, self.b, self.bounds, self.views = e, e.b, e.bounds, e.views

@@ -12,7 +12,7 @@ from ..gpu import registers
 from ..gpu.fragments import Fragment
 from ..gpu.machine import Machine
 from ..gpu.swizzle import CHUNK
-from ..gpu.views import View, split_constant
+from ..gpu.views import View, plus
 from .ptx import pack, placeholders, ptx
 from .tiling import LANES, QUAD, TILE_COLUMNS
 
@@ -42,14 +42,8 @@ def _lane_address(
     steps = [number % down * ROWS, number // down * run]
     steps[1 - axis] += lane % ROWS
     return m.viewer.address(
-        view, [_plus(a, b) for a, b in zip(corner, steps, strict=True)]
+        view, [plus(a, b) for a, b in zip(corner, steps, strict=True)]
     )
-
-
-def _plus(start: Value, step: Value) -> Value:
-    """A sum whose constant stays outermost, where addressing finds it."""
-    rest, constant = split_constant(start)
-    return (step if rest is None else rest + step) + constant
 
 
 def store_fragment(m: Machine, fragment: Fragment, dst: View) -> bool:
@@ -128,7 +122,7 @@ class Loader:
     def _gather(self, row: Value, k: Value) -> Value:
         m, b, count = self.m, self.m.b, 4 // self.elem.size
         lane = m.thread % LANES
-        row, k = _plus(row, lane // QUAD), _plus(k, lane % QUAD * count)
+        row, k = plus(row, lane // QUAD), plus(k, lane % QUAD * count)
         if self.in_words:
             return self._rounded(b.ptr_load(m.viewer.address(self.view, (row, k)), U32))
         values = [m.viewer.read(self.view, (row, k + n)) for n in range(count)]
