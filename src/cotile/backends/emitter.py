@@ -88,10 +88,14 @@ class Emitter:
         raw = self.b.cast(value, pointee(ptr))
         self.branch(exists, lambda: self.b.ptr_store(ptr, raw))
 
-    def atomic(self, kind: str, place: Place, value: Value, *compare: Value) -> Value:
+    def atomic(
+        self, kind: str, place: Place, value: Value, *compare: Value, **order: str
+    ) -> Value:
         b = self.b
         ptr, exists = place
         stored = pointee(ptr)
         operands = [b.cast(operand, stored) for operand in (value, *compare)]
-        old = self.guarded(exists, stored, lambda: b.ptr_atomic(kind, ptr, *operands))
+        old = self.guarded(
+            exists, stored, lambda: b.ptr_atomic(kind, ptr, *operands, **order)
+        )
         return b.cast(old, value.elem)

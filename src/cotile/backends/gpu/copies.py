@@ -20,7 +20,7 @@ def _space(box: Box) -> str:
     return box.ptr.type.space
 
 
-def _best_run(m: Machine, views: Sequence[View]) -> tuple[int, int]:
+def best_run(m: Machine, views: Sequence[View]) -> tuple[int, int]:
     """The axis that threads follow, and how many elements one access takes on it."""
     rank = len(views[0].extents)
 
@@ -39,7 +39,7 @@ def _best_run(m: Machine, views: Sequence[View]) -> tuple[int, int]:
     return best, merit(best)[0]
 
 
-def _room(m: Machine, box: Box, at: Sequence[Value], axis: int, run: int) -> Value:
+def room_in(m: Machine, box: Box, at: Sequence[Value], axis: int, run: int) -> Value:
     """How many elements of a run exist."""
     views = m.views
     count = views.most(views.least(box.high[axis] - at[axis], run), 0)
@@ -89,7 +89,7 @@ def emit_copy(m: Machine, team: Team, dst: View, src: View) -> None:
     if not dst.extents:
         m.as_leader(team, lambda: move([]))
         return
-    axis, run = _best_run(m, (dst, src))
+    axis, run = best_run(m, (dst, src))
     to, source = dst.box, src.box
     if to is None or source is None or not (dst.is_regular and src.is_regular):
         _share_runs(m, team, dst, axis, 1, move)
@@ -97,7 +97,8 @@ def emit_copy(m: Machine, team: Team, dst: View, src: View) -> None:
     run = gcd(run, as_int(dst.extents[axis]) or run)
     size = run * to.stored.size
     asynchronous = (
-        (_space(source), _space(to)) == ("global", "shared")
+        m.starts_copies
+        and (_space(source), _space(to)) == ("global", "shared")
         and source.stored is source.elem is to.elem is to.stored
         and size >= _SMALLEST_ASYNC_BYTES
         and to.elem.bits >= 8
@@ -109,7 +110,7 @@ def emit_copy(m: Machine, team: Team, dst: View, src: View) -> None:
             move([*at[:axis], index, *at[axis + 1 :]])
 
     def start(at: Sequence[Value]) -> None:
-        valid = _room(m, source, at, axis, run)
+        valid = room_in(m, source, at, axis, run)
         # The address must be one that exists, even where nothing is read.
         ptr = viewer.address(src, at)
         ptr = b.select(m.views.all_of(valid > 0), ptr, _base(ptr))
@@ -124,7 +125,7 @@ def emit_copy(m: Machine, team: Team, dst: View, src: View) -> None:
 
     def visit(at: Sequence[Value]) -> None:
         boxes = [to] if asynchronous else [to, source]
-        full = m.views.all_of(*(_room(m, box, at, axis, run) >= run for box in boxes))
+        full = m.views.all_of(*(room_in(m, box, at, axis, run) >= run for box in boxes))
         whole = start if asynchronous else at_once
         m.branch(full, lambda: whole(at), lambda: one_by_one(at))
 

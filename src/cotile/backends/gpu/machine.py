@@ -11,6 +11,7 @@ from ...ir import (
     I32,
     I64,
     U8,
+    U32,
     IRBuilder,
     Op,
     PtrType,
@@ -27,8 +28,10 @@ from . import ops as _ops  # noqa: F401  (registers the declarations)
 from .fragments import Fragment
 from .memory import round_up
 from .plan import Plan
+from .refusal import refusal
 from .teams import Team
 from .views import View, Viewer
+from .votes import Votes
 
 _MAX_UNROLLED_SHARES = 16
 _WORD = 8
@@ -39,10 +42,13 @@ Slot = tuple[int, ...]
 class Machine(Emitter, ABC):
     """`top` emits at the start of the function: what it makes is valid everywhere."""
 
+    starts_copies = False
+
     def __init__(self, b: IRBuilder, plan: Plan) -> None:
         super().__init__(b)
         self.plan = plan
         self.lanes = plan.block.lanes
+        self.votes = Votes(b, plan)
         self.viewer = Viewer(self)
         self.top = IRBuilder("top", capture_loc=False)
         # The op that is being lowered, for refusals.
@@ -82,16 +88,27 @@ class Machine(Emitter, ABC):
     def _meet(self, team: Team) -> None: ...
 
     @abstractmethod
-    def _meet_open(self) -> None:
-        """Wait until every thread of the block is at such a barrier, or has ended."""
+    def all_agree(self, agrees: bool) -> Value:
+        """A barrier for the whole block, which tells whether every thread `agrees`."""
+
+    @abstractmethod
+    def meet_cluster(self) -> None: ...
+
+    @abstractmethod
+    def meet_blocks(self) -> None:
+        """One thread of each block adds 1 to a counter, and waits for the others."""
 
     @abstractmethod
     def exchange(self, value: Value, lanes: int) -> Value:
         """The value of the lane whose number differs from this one's by xor."""
 
     @abstractmethod
+    def emit_prologue(self) -> None:
+        """Prepare the control words, through `top`."""
+
     def start_copy(self, dst: Value, src: Value, size: int, valid: Value) -> None:
         """Start to copy `valid` of `size` bytes from global memory; the rest are 0."""
+        raise NotImplementedError("only a machine that `starts_copies` can")
 
     @abstractmethod
     def store_some(
@@ -110,6 +127,17 @@ class Machine(Emitter, ABC):
         elif not team.is_alone:
             self._meet(team)
 
+    def _meet_open(self) -> None:
+        """Wait until every thread of the block is at such a barrier, or has ended."""
+        if any(op.name == "wait" for op in self.plan.places):
+            raise refusal(
+                self.op,
+                "only the launch knows which threads do this together, and others may "
+                "be waiting for an event",
+                "move it out of the level or the condition that depends on a size",
+            )
+        self.votes.by_team(self.op)
+
     def roll_call(self, team: Team) -> tuple[Value, Value]:
         """A rank for each thread of an open team that is here, and how many are."""
         b = self.b
@@ -124,6 +152,9 @@ class Machine(Emitter, ABC):
         self.meet(team)
         most = self.plan.block.threads
         return self.bounded(ticket, most), self.bounded(count - 1, most) + 1
+
+    def u32(self, value: Value | int) -> Value:
+        return self.b.cast(self.b.operand(value, U32), U32)
 
     def rank(self, team: Team) -> Value:
         return team.emit_rank(self.b, self.thread)
@@ -224,19 +255,30 @@ class Machine(Emitter, ABC):
             with self.loop(rank, total, size) as number:
                 visit(self.unravel(number, sizes))
             return
+        self.visit_shares(rank, range(0, count, size), sizes, lambda _, at: visit(at))
+
+    def visit_shares(
+        self,
+        first: Value,
+        steps: range,
+        sizes: Sequence[Value],
+        visit: Callable[[int, list[Value]], object],
+    ) -> None:
+        """For each step, the indices of `first + step`, if constant `sizes` have it."""
         long = [axis for axis, extent in enumerate(sizes) if as_int(extent) != 1]
+        count = prod(as_int(extent) or 0 for extent in sizes)
         inner = prod(as_int(sizes[axis]) or 1 for axis in long[1:])
-        for start in range(0, count, size):
 
-            def step(start: int = start) -> None:
-                if not long or start % inner:
-                    visit(self.unravel(rank + start, sizes))
-                    return
-                at = self.unravel(rank, sizes)
-                at[long[0]] += start // inner
-                visit(at)
+        def share(step: int) -> None:
+            if not long or step % inner:
+                visit(step, self.unravel(first + step, sizes))
+                return
+            at = self.unravel(first, sizes)
+            at[long[0]] += step // inner
+            visit(step, at)
 
-            self.branch(rank < count - start, step)
+        for step in steps:
+            self.branch(first < count - step, partial(share, step))
 
     def unravel(self, number: Value, sizes: Sequence[Value]) -> list[Value]:
         """The row-major indices of `number`, which is below the product of `sizes`."""

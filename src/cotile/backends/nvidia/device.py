@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import replace
 
-from ...analysis.demands import slot_demands
 from ...analysis.roots import roots_read, roots_written
 from ...arch.nvidia import NvidiaTarget
-from ...ir import I1, I32, KernelDef, Op, PtrType, Region, Value, remove_dead
+from ...ir import I1, I32, KernelDef, Op, Region, Value
 from ..gpu import registers
 from ..gpu.fragments import Fragment
-from ..gpu.memory import CONTROL_RESERVE, round_up
-from ..gpu.narrow import narrow_indices
 from ..gpu.ordering import Side
 from ..gpu.plan import Plan
 from ..gpu.prepare import prepare_device
@@ -20,9 +16,8 @@ from ..gpu.products import Factors
 from ..gpu.refusal import refusal
 from ..gpu.split import Device
 from .atoms import Atom, choose_atom
-from .barriers import Barriers
 from .budget import RegisterBudget
-from .events import Event
+from .events import NvidiaEvent
 from .foreign import emit_verbatim, needs_every_thread
 from .inflight import InFlight, Wait
 from .ptx import ptx, ptx_value
@@ -81,52 +76,24 @@ class _Lowering(TransferLowering):
         super().__init__(plan, gpu)
         self.products, self.fed = list(products), list(fed)
         self.in_flight = InFlight(plan, products, fed)
-        self.barriers = Barriers(self.m)
         self.budget = RegisterBudget(self.m)
         for op in products:
             self.add_proxied(op)
-        self._prologue = len(self.b.region.ops)
         # Accumulators that hold nothing but the zeros of a fill just before.
         self._zeroed: set[Value] = set()
         self._deferring: list[Op] = []
 
     def finish(self) -> Device:
-        m, plan, function = self.m, self.plan, self.b.kernel
+        m, plan = self.m, self.plan
         self.finish_transfers()
         if plan.launch.number("cluster") > 1:
             # Another block may still arrive at this one's mbarriers.
             m.meet_cluster()
-        m.votes.finish()
-        m.emit_prologue()
-        m.finish(function.body, self._prologue)
-        size = round_up(plan.memory.static_bytes, 8) + m.control_bytes
-        reserve = CONTROL_RESERVE if plan.memory.dynamic else size
-        if size > m.gpu.shared_bytes or m.control_bytes > reserve:
-            raise self._overflow(size)
-        function = remove_dead(
-            narrow_indices(remove_dead(function), self.signature.ranges)
-        )
-        arguments, params, maps = self.signature.used_in(function)
-        attrs = {"exported": True, "threads": plan.block.threads, **self.budget.attrs}
-        attrs.update({"maps": maps} if maps else {})
+        device = self.seal(m.gpu.name, m.gpu.shared_bytes)
+        device.function.attrs.update(self.budget.attrs)
         if (cluster := plan.launch.number("cluster")) > 1:
-            attrs["cluster"] = cluster
-        return Device(
-            replace(function, params=params, attrs=attrs), plan, arguments, size
-        )
-
-    def _overflow(self, size: int) -> Exception:
-        gpu, memory = self.m.gpu, self.plan.memory
-        hint = "use smaller tiles or fewer stages"
-        if spilled := [root.name for root in self.plan.fragments.in_memory]:
-            hint += f"; these fragments do not fit in registers: {', '.join(spilled)}"
-        largest = max(memory.buffers.values(), key=lambda b: b.bytes, default=None)
-        return refusal(
-            (largest and largest.root.op) or self.plan.launch,
-            f"a block needs {size} bytes of shared memory, and {gpu.name} has "
-            f"{gpu.shared_bytes}",
-            hint,
-        )
+            device.function.attrs["cluster"] = cluster
+        return device
 
     def rewrite(self, op: Op) -> None:
         if op.regions:
@@ -138,9 +105,6 @@ class _Lowering(TransferLowering):
     def lower(self, op: Op) -> None:
         if op.regions and op.name != "apply":
             self.budget.before(op)
-            with self.m.votes.rejoining(op):
-                super().lower(op)
-            return
         super().lower(op)
         if op.name in _WRITERS and not self.own_code:
             self.fence_proxy(op)
@@ -191,12 +155,7 @@ class _Lowering(TransferLowering):
         emit_warp_mma(m, atom, acc, factors)
 
     def _op_event(self, op: Op) -> None:
-        self.events[op.value] = Event(self.m, op)
-
-    def _event_of(self, op: Op) -> tuple[Event, Value]:
-        event, index = self.events[op.arg("event")], self.value(op.arg("index"))
-        self.check(slot_demands(self.b, op, index))
-        return event, index
+        self.events[op.value] = NvidiaEvent(self.m, op)
 
     def _op_for(self, op: Op) -> None:
         trigger = self.in_flight.deferred.get(op)
@@ -216,7 +175,7 @@ class _Lowering(TransferLowering):
         b.set(self._owed(trigger), -1)
 
     def _op_trigger(self, op: Op) -> None:
-        event, index = self._event_of(op)
+        event, index = self.event_of(op)
         if op not in self._deferring:
             event.trigger(op, event.slot(op, index))
             return
@@ -225,7 +184,7 @@ class _Lowering(TransferLowering):
         self.b.set(self._owed(op), self.b.cast(event.slot(op, index), I32))
 
     def _op_wait(self, op: Op) -> None:
-        event, index = self._event_of(op)
+        event, index = self.event_of(op)
 
         def block() -> None:
             # Whoever is to complete this generation may be waiting for that trigger.
@@ -241,15 +200,6 @@ class _Lowering(TransferLowering):
         else:
             block()
         event.consume(op, index)
-
-    def _op_poll(self, op: Op) -> None:
-        """Threads that ask together must get one answer, or they would part ways."""
-        event, index = self._event_of(op)
-        m, team = self.m, self.plan.block.team(op)
-        self.values[op.value] = m.broadcast(team, I1, lambda: event.test(op, index))
-
-    def _op_barrier(self, op: Op) -> None:
-        self.barriers.emit(op)
 
     def _op_fence(self, op: Op) -> None:
         scope = _FENCE_SCOPES.get(op.text("scope"), "cta")
@@ -268,28 +218,6 @@ class _Lowering(TransferLowering):
 
     def _op_registers(self, op: Op) -> None:
         self.budget.in_place(op)
-
-    def _op_call(self, op: Op) -> None:
-        b = self.b
-
-        def call() -> Value | None:
-            args = [
-                b.bitcast(arg, PtrType(arg.type.pointee))
-                if isinstance(arg.type, PtrType)
-                else arg
-                for arg in map(self.decayed, op.operands)
-            ]
-            type = None if op.result is None else op.result.type
-            return b.emit(
-                "invoke", None, args, type=type, name=op.text("symbol")
-            ).result
-
-        if op.attrs["converges"]:
-            # It would wait in vain for the threads that had left it to the first.
-            result = call()
-            self.once(op, lambda: result)
-        else:
-            self.once(op, call)
 
     def _op_verbatim(self, op: Op) -> None:
         team, cells = self.team_of(op), self.mapped(op.args("outputs"))

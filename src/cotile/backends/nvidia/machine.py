@@ -3,32 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from functools import reduce
+from operator import mul
 
 from ...arch.nvidia import NvidiaTarget
 from ...ir import I1, I32, U16, U32, U64, IRBuilder, PtrType, Value, as_int
 from ..gpu.fragments import Fragment
 from ..gpu.machine import Machine
 from ..gpu.plan import Plan
-from ..gpu.refusal import refusal
 from ..gpu.teams import Team
 from ..gpu.views import View
 from ..numerics.atomics import WORDS
 from .matrices import store_fragment
 from .ptx import pack, ptx, ptx_value
 from .tiling import LANES
-from .votes import VOTING_BARRIER, Votes
 
 # Barrier 0 is the whole block's.
-_NAMED_BARRIERS = range(VOTING_BARRIER + 1, 16)
+_VOTING_BARRIER = 1
+_NAMED_BARRIERS = range(_VOTING_BARRIER + 1, 16)
 
 
 class NvidiaMachine(Machine):
     """`copying` is set whenever a `cp.async` is started."""
 
+    starts_copies = True
+
     def __init__(self, b: IRBuilder, plan: Plan, gpu: NvidiaTarget) -> None:
         self.gpu = gpu
         self.copying = False
-        self.votes = Votes(b, plan)
         self._named: dict[tuple[int, ...], int] = {}
         self._mbarriers: list[tuple[int, int]] = []
         super().__init__(b, plan)
@@ -47,9 +49,6 @@ class NvidiaMachine(Machine):
 
     def block_number(self, axis: int) -> Value:
         return self.special(f"ctaid.{'xyz'[axis]}")
-
-    def u32(self, value: Value | int) -> Value:
-        return self.b.cast(self.b.operand(value, U32), U32)
 
     def exchange(self, value: Value, lanes: int) -> Value:
         b, elem = self.b, value.elem
@@ -144,15 +143,21 @@ class NvidiaMachine(Machine):
             text = f"{{ .reg .pred p; .reg .b64 phase; {arrive} {wait} }}"
             ptx(b, text, self.word(offset, self.group_number(team)))
 
-    def _meet_open(self) -> None:
-        if any(op.name == "wait" for op in self.plan.places):
-            raise refusal(
-                self.op,
-                "only the launch knows which threads do this together, and others may "
-                "be waiting for an event",
-                "move it out of the level or the condition that depends on a size",
-            )
-        self.votes.by_team(self.op)
+    def all_agree(self, agrees: bool) -> Value:
+        text = f"barrier.red.and.pred $r, {_VOTING_BARRIER}, $0;"
+        return ptx_value(self.b, I1, text, self.b.const(agrees, I1))
+
+    def meet_blocks(self) -> None:
+        b = self.b
+        blocks = reduce(mul, (self.special(f"nctaid.{axis}") for axis in "xyz"))
+        counter = b.compute("gpu.counter")
+        text = "fence.acq_rel.gpu; atom.add.release.gpu.u32 $r, [$0], 1;"
+        arrived = ptx_value(b, U32, text, counter)
+        goal = (arrived // blocks + 1) * blocks
+        with b.loop():
+            seen = ptx_value(b, U32, "ld.acquire.gpu.u32 $r, [$0];", counter)
+            with b.scf_if(seen >= goal):
+                b.break_loop()
 
     def _name(self, team: Team) -> list[int] | None:
         """A named barrier for each group, if they are whole warps and one is left."""

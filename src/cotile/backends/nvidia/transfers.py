@@ -6,20 +6,20 @@ that its threads had started before. Zero is complete.
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from enum import IntEnum
 
 from ...analysis.demands import Demand
 from ...analysis.roots import roots_of, roots_written
 from ...arch.nvidia import NvidiaTarget
-from ...ir import I32, Op, Region, Value
-from ..gpu.collectives import CollectiveLowering
+from ...ir import I32, Op, Value
+from ..gpu.device import DeviceLowering
 from ..gpu.memory import RAW_ACCESSES
 from ..gpu.plan import Plan
 from ..gpu.refusal import refusal
 from ..gpu.teams import Team
 from . import tma
-from .events import Event
+from .events import NvidiaEvent
 from .machine import NvidiaMachine
 from .ptx import ptx
 
@@ -33,21 +33,18 @@ class Kind(IntEnum):
     TMA_STORE = 3
 
 
-class TransferLowering(CollectiveLowering):
+class TransferLowering(DeviceLowering):
     m: NvidiaMachine
 
     def __init__(self, plan: Plan, gpu: NvidiaTarget) -> None:
         super().__init__(plan)
         self.start(NvidiaMachine(self.b, plan, gpu))
-        self.events: dict[Value, Event] = {}
         self._kinds = {op: self._kind(op) for op in plan.places if op.name == "copy"}
         # The shared memory that tensor cores or TMA touch, through the async proxy.
         self.proxied: set[Value] = set()
         for op, kind in self._kinds.items():
             if kind is not Kind.THREADS:
                 self.add_proxied(op)
-        # Synchronous copies that were started and have not been waited for yet.
-        self._unsettled: list[Op] = []
 
     def add_proxied(self, op: Op) -> None:
         memory = self.plan.memory
@@ -92,33 +89,13 @@ class TransferLowering(CollectiveLowering):
         if any(map(self.feeds_proxy, writers)):
             ptx(self.b, "fence.proxy.async.shared::cta;")
 
-    def settle(self) -> None:
-        """Complete the synchronous copies. Those that follow each other overlap."""
-        if self._unsettled:
-            ptx(self.b, "cp.async.wait_all;")
-            self.fence_proxy(*self._unsettled)
-            self._unsettled = []
+    def complete(self, copies: Sequence[Op]) -> None:
+        ptx(self.b, "cp.async.wait_all;")
+        self.fence_proxy(*copies)
 
-    def rewrite(self, op: Op) -> None:
-        if not all(self._may_overlap(op, copy) for copy in self._unsettled):
-            self.settle()
-        super().rewrite(op)
-
-    def _may_overlap(self, op: Op, copy: Op) -> bool:
-        if op.name != "copy" or self._kinds[op] is not Kind.THREADS:
-            return op.is_pure or op.name in ("alloc", "assert")
-        find = self.plan.memory.aliases.find
-        mine, other = ({find(root) for root in roots_written(o)} for o in (op, copy))
-        loads = (view.tensor.space for view in op.operands)
-        return tuple(loads) == ("global", "shared") and mine.isdisjoint(other)
-
-    def rewrite_region(self, region: Region) -> None:
-        super().rewrite_region(region)
-        self.settle()
-
-    def meet(self, team: Team) -> None:
-        self.settle()
-        super().meet(team)
+    def may_overlap(self, op: Op, copy: Op) -> bool:
+        by_threads = self._kinds.get(op, Kind.THREADS) is Kind.THREADS
+        return by_threads and super().may_overlap(op, copy)
 
     def _op_copy(self, op: Op) -> None:
         kind, future = self._kinds[op], self.b.const(0, I32)
@@ -133,7 +110,7 @@ class TransferLowering(CollectiveLowering):
         ):
             emit = self._store if kind is Kind.TMA_STORE else self._load
             future = emit(op, team, transfer)
-        elif not self._can_copy_alone(op):
+        elif not self.can_copy_alone(op):
             raise refusal(
                 op,
                 "TMA cannot make this multicast, and no block can make it alone",
@@ -149,24 +126,6 @@ class TransferLowering(CollectiveLowering):
 
     def _blocks(self, op: Op) -> int:
         return self.plan.launch.number("cluster") if op.attrs["multicast"] else 1
-
-    def _can_copy_alone(self, op: Op) -> bool:
-        """Whether each block knows the source of a multicast, which stays as it is."""
-        plan, src = self.plan, op.arg("src")
-        if self._blocks(op) == 1:
-            return True
-        nesting, axis = plan.block.nesting, plan.launch.body.args[0]
-        pending = list(nesting.sources(src))
-        for value in pending:
-            if value.op in plan.places:
-                return False
-            # A counter is the first block's too, unless its start or step has the rank.
-            loop = nesting.counters.get(value)
-            for bound in loop.operands[::2] if loop else ():
-                if axis in (origins := nesting.sources(bound)):
-                    return False
-                pending += origins.difference(pending)
-        return not any(map(plan.is_written, roots_of(src)))
 
     def _at_once(self, op: Op) -> None:
         self.m.copying = False
@@ -189,7 +148,7 @@ class TransferLowering(CollectiveLowering):
                 b, "cp.async.mbarrier.arrive.shared.b64 [$0];", self._bound_mbarrier(op)
             )
         else:
-            self._unsettled.append(op)
+            self.unsettled.append(op)
         return b.const(0, I32)
 
     def _started(self, counter: Hashable) -> Value:
@@ -204,6 +163,7 @@ class TransferLowering(CollectiveLowering):
         """That of the `bind` that follows, whose index is computed early."""
         bind = self.plan.futures.attached[copy]
         event = self.events[bind.arg("event")]
+        assert isinstance(event, NvidiaEvent)
         ahead = self.plan.futures.between[copy]
         needed = {bind.arg("index")}
         for op in reversed(ahead):
@@ -249,7 +209,7 @@ class TransferLowering(CollectiveLowering):
                     m.meet_cluster()
             m.branch(m.views.all_of(*first), issue)
 
-        if self._can_copy_alone(op):
+        if self.can_copy_alone(op):
             m.branch(transfer.applies, start, lambda: self._at_once(op))
         else:
             message = (

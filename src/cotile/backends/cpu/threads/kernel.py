@@ -36,7 +36,7 @@ def sequentialise(kernel: KernelDef) -> KernelDef:
 def _may_spin(launch: Op) -> bool:
     if not any(op.name == "loop" for op in launch.walk()):
         return False
-    from .spins import find_spins
+    from ....analysis.spins import find_spins
 
     return bool(find_spins(Nesting(launch)))
 

@@ -14,9 +14,9 @@ from functools import cached_property
 import numpy as np
 
 from ....analysis.nesting import LOOPS, THREADS_IN, Guard, Place, conjuncts, unit_of
+from ....analysis.spins import find_spins
 from ....analysis.variation import NO_AXES, Axes, Variation
 from ....ir import Op, Value, as_int
-from .spins import find_spins
 
 _WAITS = ("wait", "poll")
 _MOST_RANGES = 16

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ....analysis.nesting import Nesting
-from ....analysis.roots import roots_of, roots_written, views_written
-from ....analysis.variation import is_private
-from ....ir import Op, Value, as_int
+from ..ir.core import Op, Value, as_int
+from .nesting import Nesting
+from .roots import roots_of, roots_written, views_written
+from .variation import is_private
 
 _VISIBLE = frozenset(("trigger", "wait", "barrier", "call", "verbatim", "print"))
 

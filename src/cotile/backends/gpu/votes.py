@@ -7,14 +7,11 @@ others keep voting, where they will meet those again.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ...ir import I1, IRBuilder, Op, Region
-from ..gpu.plan import Plan
-from .ptx import ptx_value
-
-VOTING_BARRIER = 1
+from ...ir import I1, IRBuilder, Op, Region, Value
+from .plan import Plan
 
 # How many levels lie around a vote, and then how deep it is in the innermost.
 Depth = tuple[int, int]
@@ -53,16 +50,13 @@ class Votes:
         body = self._b.emit("loop", regions=(Region(),)).body
         self._loops.append((body, (len(self._plan.places[op].levels), depth)))
 
-    def finish(self) -> None:
+    def finish(self, all_agree: Callable[[bool], Value]) -> None:
         """Fill in the votes. A round asks one question for each depth but the last."""
-        b, text = self._b, f"barrier.red.and.pred $r, {VOTING_BARRIER}, $0;"
+        b = self._b
         depths = sorted({depth for _, depth in self._loops})
         limits = depths[:-1] or depths
         for body, depth in self._loops:
             with b.inside(body):
-                none_deeper = {
-                    limit: ptx_value(b, I1, text, b.const(depth <= limit, I1))
-                    for limit in limits
-                }
+                none_deeper = {limit: all_agree(depth <= limit) for limit in limits}
                 with b.scf_if(none_deeper.get(depth, b.const(True, I1))):
                     b.break_loop()

@@ -8,17 +8,16 @@ that has left the level keeps arriving until no one is in it any more.
 from __future__ import annotations
 
 from ...analysis.nesting import THREADS_IN
-from ...ir import U32, Op
-from ..gpu.refusal import refusal
-from ..gpu.teams import Team
-from .machine import NvidiaMachine
-from .ptx import ptx_value
+from ...ir import Op
+from .machine import Machine
+from .refusal import refusal
+from .teams import Team
 
 _WIDE_SCOPES = ("block", "cluster", "grid")
 
 
 class Barriers:
-    def __init__(self, m: NvidiaMachine) -> None:
+    def __init__(self, m: Machine) -> None:
         self.m, self.plan, self.block = m, m.plan, m.plan.block
         ops = [op for op in m.plan.places if op.name == "barrier"]
         # The outermost levels in which threads vote.
@@ -35,7 +34,7 @@ class Barriers:
     def emit(self, op: Op) -> None:
         m, scope, levels = self.m, op.text("scope"), self.plan.places[op].levels
         if scope not in _WIDE_SCOPES:
-            m.meet(self._groups(op, THREADS_IN[scope]))
+            m.meet(self._groups(op, THREADS_IN[scope] * self.block.stretch))
         elif scope == "grid":
             self._emit_grid(op)
         elif scope == "cluster" and self.plan.launch.number("cluster") > 1:
@@ -66,8 +65,7 @@ class Barriers:
             )
 
     def _emit_grid(self, op: Op) -> None:
-        """Each block adds 1 to a counter, and waits until all the others have."""
-        m, b, everyone = self.m, self.m.b, self.block.everyone
+        m, everyone = self.m, self.block.everyone
         self._require_everyone(op)
         if any(other.name == "exit" for other in self.plan.places):
             raise refusal(
@@ -75,20 +73,6 @@ class Barriers:
                 "a block that has left the kernel would never reach this grid barrier",
                 "replace the `yield` by a condition around the work",
             )
-
-        def arrive() -> None:
-            blocks = (
-                m.special("nctaid.x") * m.special("nctaid.y") * m.special("nctaid.z")
-            )
-            counter = b.compute("gpu.counter")
-            text = "fence.acq_rel.gpu; atom.add.release.gpu.u32 $r, [$0], 1;"
-            arrived = ptx_value(b, U32, text, counter)
-            goal = (arrived // blocks + 1) * blocks
-            with b.loop():
-                seen = ptx_value(b, U32, "ld.acquire.gpu.u32 $r, [$0];", counter)
-                with b.scf_if(seen >= goal):
-                    b.break_loop()
-
         m.meet(everyone)
-        m.as_leader(everyone, arrive)
+        m.as_leader(everyone, m.meet_blocks)
         m.meet(everyone)
