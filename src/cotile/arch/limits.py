@@ -117,5 +117,6 @@ def limits_of(target: str | None) -> Limits | None:
             chip.registers,
             chip.register_file,
             _amd_units(chip),
+            cluster=PORTABLE_CLUSTER,
         )
     return None

@@ -30,7 +30,7 @@ Index = Value | int
 Group = Value | Sequence[Value] | None
 
 # Modules whose lines are never the place that an op came from.
-_HELPERS = ("cotile.ir.", "contextlib")
+_HELPERS = ("cotile.ir.", "cotile.arch.", "cotile.helpers.", "contextlib")
 
 
 def _caller() -> Location:

@@ -1,0 +1,103 @@
+"""Reductions over a wave or a block, for every target. All lanes get the result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from math import gcd, prod
+
+from ..ir import IRBuilder, ScalarType, Value
+from ..ir.types import SmemType
+
+Combiner = Callable[[Value, Value], Value]
+# "sum", "prod", "max", "min", or a function that is associative and commutative.
+Combine = str | Combiner
+
+_OPS = {"sum": "add", "prod": "mul", "max": "max", "min": "min"}
+_NARROWEST_WAVE = 32
+
+
+def _combiner(b: IRBuilder, combine: Combine) -> Combiner:
+    if callable(combine):
+        return combine
+    if combine not in _OPS:
+        hint = f"use {', '.join(_OPS)} or a function of two values"
+        b.refuse(f"{combine!r} is not a reduction", hint)
+    return lambda one, other: b.arith(_OPS[combine], one, other)
+
+
+def wave_reduce(
+    b: IRBuilder, val: Value, combine: Combine = "sum", *, width: int | None = None
+) -> Value:
+    """Over the whole wave, or over each `width` neighbouring lanes. All must be active.
+
+    A vector is reduced element by element.
+    """
+    join = _combiner(b, combine)
+    if width is not None and (width < 1 or _NARROWEST_WAVE % width):
+        hint = "use 1, 2, 4, 8, 16 or 32, or leave it out for the whole wave"
+        b.refuse(f"not every wave divides into groups of {width} lanes", hint)
+    for step in range(((width or _NARROWEST_WAVE) - 1).bit_length()):
+        val = join(val, b.warp_shuffle_xor(val, 1 << step))
+    if width is None:
+        wider = join(val, b.warp_shuffle_xor(val, _NARROWEST_WAVE))
+        val = b.select(b.wave_size() > _NARROWEST_WAVE, wider, val)
+    return val
+
+
+def _block_size(b: IRBuilder, given: int | None) -> int:
+    launches = [op for op in b.kernel.body.ops if op.name == "launch"]
+    size = prod(launches[0].numbers("block")) if launches else given
+    if size is None or size < 1:
+        b.refuse(
+            "the block's size is unknown", "call `launch` first, or give `block_size`"
+        )
+    if given not in (None, size):
+        b.refuse(f"`block_size` is {given}, but the launch has blocks of {size}")
+    return size
+
+
+def _thread_number(b: IRBuilder) -> Value:
+    rows = b.thread_id_z() * b.block_dim_y() + b.thread_id_y()
+    return rows * b.block_dim_x() + b.thread_id_x()
+
+
+def block_lds_reduce(
+    b: IRBuilder,
+    val: Value,
+    lds_buf: Value | None = None,
+    tid: Value | None = None,
+    *,
+    block_size: int | None = None,
+    combine: Combine = "sum",
+) -> Value:
+    """Over the block, all of whose threads must get here. The order is fixed.
+
+    `lds_buf` is an array from `smem_alloc`, free again on return; without it, one is
+    made. `tid` is the thread's number in the block.
+    """
+    join, size, type = _combiner(b, combine), _block_size(b, block_size), val.type
+    if not isinstance(type, ScalarType):
+        b.refuse(f"a block reduces scalars, not {type}", "reduce each element")
+    width = gcd(size, _NARROWEST_WAVE)
+    count = size // width
+    val = wave_reduce(b, val, join, width=width)
+    if count == 1:
+        return val
+    partials = b.smem_alloc(type, [count], "partials") if lds_buf is None else lds_buf
+    held = partials.type
+    if (
+        not isinstance(held, SmemType)
+        or held.elem is not type
+        or prod(held.shape) < count
+    ):
+        b.refuse(f"this reduction needs {count} of {type} in LDS, not {held}")
+    tid = _thread_number(b) if tid is None else tid
+    with b.scf_if(b.cmp_eq(tid % width, 0)):
+        b.global_store(partials, tid // width, val)
+    b.sync()
+    first = [("total", b.global_load(partials, 0, type))]
+    loop = b.scf_for_iter(1, count, 1, first, "part", unroll=count <= _NARROWEST_WAVE)
+    with loop as (part, (total,)):
+        b.scf_yield(join(total, b.global_load(partials, part, type)))
+    b.sync()
+    return loop.results[0]

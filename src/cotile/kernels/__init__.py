@@ -1,0 +1,29 @@
+"""Families of kernels: a frozen spec, `is_valid_spec`, and a `build_*` for each.
+
+A family is imported when one of its names is first used.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import Any
+
+from .registry import is_valid_spec
+
+_FAMILIES = {
+    "mfma_gemm": ("MfmaGemmSpec", "build_mfma_gemm", "mfma_gemm_grid"),
+}
+_HOMES = {name: family for family, names in _FAMILIES.items() for name in names}
+
+__all__ = ["is_valid_spec"]
+__all__ += _HOMES
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)
