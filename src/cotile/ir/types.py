@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeVar
 
+from .misuse import bad_call
+
 MAX_RANK = 12
 MAX_LANES = 4096
 
 Kind = Literal["bool", "int", "uint", "float"]
-Space = Literal["global", "shared", "local", "frag"]
-SPACES: tuple[Space, ...] = ("global", "shared", "local", "frag")
+# Only AMD's legaliser makes pointers that are `flat`, into any memory, or `constant`.
+Space = Literal["global", "shared", "local", "frag", "flat", "constant"]
+SPACES: tuple[Space, ...] = ("global", "shared", "local", "frag", "flat", "constant")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -120,12 +124,29 @@ class _Interned(metaclass=_Interning):
         return type(self), tuple(vars(self).values())
 
 
+def _check_element(elem: object) -> None:
+    if not isinstance(elem, ScalarType):
+        raise bad_call(f"an element must be a scalar type such as F32, not {elem!r}")
+
+
+def _as_extent(extent: Any) -> int:
+    if not hasattr(extent, "__index__"):
+        raise bad_call(f"an extent must be a Python int, not {extent!r}")
+    return operator.index(extent)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class VectorType(_Interned):
     """`count` lanes of `elem` in a register."""
 
     elem: ScalarType
     count: int
+
+    def __post_init__(self) -> None:
+        _check_element(self.elem)
+        vars(self).update(count=_as_extent(self.count))
+        if not 1 <= self.count <= MAX_LANES:
+            raise bad_call(f"{self} does not have 1 to {MAX_LANES} lanes")
 
     def __repr__(self) -> str:
         return f"vec<{self.elem}, {self.count}>"
@@ -138,6 +159,12 @@ class PtrType(_Interned):
     pointee: ScalarType
     space: Space = "global"
 
+    def __post_init__(self) -> None:
+        _check_element(self.pointee)
+        if self.space not in SPACES:
+            hint = f"use one of {', '.join(SPACES)}"
+            raise bad_call(f"{self.space!r} is not a memory space", hint)
+
     def __repr__(self) -> str:
         return f"ptr<{self.pointee}, {self.space}>"
 
@@ -148,7 +175,11 @@ class SmemType(PtrType):
     shape: tuple[int, ...]
 
     def __init__(self, elem: ScalarType, shape: Sequence[int]) -> None:
-        vars(self).update(pointee=elem, space="shared", shape=tuple(shape))
+        _check_element(elem)
+        if not isinstance(shape, Sequence):
+            raise bad_call(f"a shape must be a sequence of Python ints, not {shape!r}")
+        extents = tuple(map(_as_extent, shape))
+        vars(self).update(pointee=elem, space="shared", shape=extents)
 
     @property
     def elem(self) -> ScalarType:
@@ -220,7 +251,7 @@ def element_of(type: Type) -> ScalarType:
         return type
     if isinstance(type, (VectorType, TensorType)):
         return type.elem
-    raise TypeError(f"{type} has no element type")
+    raise bad_call(f"expected a scalar, a vector or a tensor, not {type}")
 
 
 def size_of(type: Type) -> int:

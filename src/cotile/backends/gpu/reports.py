@@ -21,6 +21,8 @@ from ..cpu.structs import Struct
 HEADER = Struct(counter=U32, printed=I64)
 # A launch prints at most this often. The rest is dropped, with a warning.
 MAX_PRINTS = 1 << 17
+# Only the host reads a record, once the launch has ended.
+_RELAXED = {"ordering": "monotonic", "scope": "device"}
 
 
 @dataclass(frozen=True)
@@ -86,14 +88,16 @@ class _Lowering(Rewriter):
     def _claim(self, op: Op) -> None:
         b, site = self.b, _site(op)
         record = self._record(b.index(self.warning_slots.get(site, 0)))
-        before = b.ptr_atomic("cas", record, b.index(self.sites[site] + 1), 0)
+        before = b.ptr_atomic(
+            "cas", record, b.index(self.sites[site] + 1), 0, **_RELAXED
+        )
         with b.scf_if(b.cmp_eq(before, 0)):
             self._store_values(op, record)
 
     def _print(self, op: Op) -> None:
         b = self.b
         count = HEADER.address(b, self.buffer, "printed")
-        earlier = b.ptr_atomic("add", count, b.index(1))
+        earlier = b.ptr_atomic("add", count, b.index(1), **_RELAXED)
         with b.scf_if(earlier < MAX_PRINTS):
             record = self._record(earlier + self.reports.slots)
             b.ptr_store(record, b.index(self.sites[_site(op)] + 1))

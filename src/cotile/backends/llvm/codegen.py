@@ -82,6 +82,27 @@ def compile_ptx(text: str, gpu: NvidiaTarget) -> str:
         return str(machine.emit_assembly(module))
 
 
+@cache
+def _amdgcn_machine(triple: str, chip: str) -> llvm.TargetMachine:
+    _initialise()
+    # Private arrays would otherwise land in the LDS that a launch adds to the kernel's.
+    llvm.set_option("cotile", "--disable-promote-alloca-to-lds")
+    # Sums stay in ordinary registers while those last, and need no copying in or out.
+    llvm.set_option("cotile", "--amdgpu-mfma-vgpr-form")
+    return llvm.Target.from_triple(triple).create_target_machine(
+        chip, opt=2, reloc="pic", codemodel="small"
+    )
+
+
+def compile_amdgcn(text: str, triple: str, chip: str, *, assembly: bool) -> bytes:
+    """An object file or its `assembly`. LLVM ends the process on what a chip lacks."""
+    machine = _amdgcn_machine(triple, chip)
+    with _optimised(text, machine) as module:
+        if assembly:
+            return str(machine.emit_assembly(module)).encode()
+        return bytes(machine.emit_object(module))
+
+
 def compile_object(text: str, cpu: CpuTarget) -> bytes:
     """A position-independent object file. `cpu` need not be this machine's."""
     machine = _machine(cpu)

@@ -14,7 +14,7 @@ from typing import cast
 from ...ir.core import Const, KernelDef, Op, Region, Value
 from ...ir.dead import remove_dead
 from ...ir.text.tokens import quote, quote_bytes
-from ...ir.types import Type, VarType
+from ...ir.types import PTR, Type, VarType
 from .spelling import (
     DIALECTS,
     EXTENSIONS,
@@ -75,9 +75,10 @@ class _Module:
         return symbol
 
     def globals(self) -> list[str]:
+        space = spell_type(PTR, self.dialect).removeprefix("ptr")
         lines = [f"%s{n} = type {{ {fields} }}" for fields, n in self.structs.items()]
         lines += [
-            f"{symbol} = private unnamed_addr{self.dialect.constants} constant "
+            f"{symbol} = private unnamed_addr{space} constant "
             f"[{len(hex) // 2} x i8] c{quote_bytes(bytes.fromhex(hex))}, align 16"
             for hex, symbol in self.constants.items()
         ]
@@ -123,16 +124,12 @@ class _Function:
         return "\n".join([head, "entry:", *self.allocas, *self.lines, "}"])
 
     def parameter(self, n: int) -> str:
-        """The declaration of a parameter, after which the body can use `%pn`."""
         dialect, attrs = self.module.dialect, self.function.attrs
         type = self.type(self.function.params[n].type)
         words = dialect.tensor_map * (n in cast("tuple[int]", attrs.get("maps", ())))
         if promises := cast("tuple[str, ...]", attrs.get("promises", ())):
             words += promises[n] and f" {promises[n]}"
-        if type != "ptr" or not dialect.arguments or not attrs.get("exported"):
-            return f"{type}{words} %p{n}"
-        self.emit(f"%p{n} = addrspacecast ptr{dialect.arguments} %a{n} to ptr")
-        return f"ptr{dialect.arguments}{words} %a{n}"
+        return f"{type}{words} %p{n}"
 
     def type(self, type: Type | None) -> str:
         return "void" if type is None else spell_type(type, self.module.dialect)
@@ -185,11 +182,7 @@ class _Function:
         self.alloca(result, self.content(op.value))
 
     def _op_stack(self, op: Op, result: str) -> None:
-        space = self.module.dialect.stack
-        memory = f"{result}.m" if space else result
-        self.alloca(memory, f"[{op.number('bytes')} x i8]", ", align 64")
-        if space:
-            self.emit(f"{result} = addrspacecast ptr{space} {memory} to ptr")
+        self.alloca(result, f"[{op.number('bytes')} x i8]", ", align 64")
 
     def _op_if(self, op: Op, result: str) -> None:
         label = f"b{result[2:]}"
@@ -251,10 +244,7 @@ class _Function:
     def _op_data(self, op: Op, result: str) -> None:
         constants = self.module.constants
         fresh = f"@.data{len(constants)}"
-        symbol = constants.setdefault(op.text("hex"), fresh)
-        if space := self.module.dialect.constants:
-            symbol = f"addrspacecast (ptr{space} {symbol} to ptr)"
-        self.names[op.value] = symbol
+        self.names[op.value] = constants.setdefault(op.text("hex"), fresh)
 
     def _op_symbol(self, op: Op, result: str) -> None:
         name, size, variables = (
@@ -340,6 +330,7 @@ _HANDLERS: dict[str, Callable[[_Function, Op, str], None]] = {
     for name, method in vars(_Function).items()
     if name.startswith("_op_")
 }
+PRINTED_OPS = frozenset((*_HANDLERS, *(key.split()[0] for key in TEMPLATES)))
 
 
 def print_module(functions: Sequence[KernelDef], triple: str) -> str:

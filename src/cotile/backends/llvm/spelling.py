@@ -21,9 +21,9 @@ class Dialect:
     `convergent` marks code that threads run together, `tensor_map` a parameter that is
     one, and `limits` spells the attributes of a function that bound its launch.
 
-    `arguments` is the address space of an exported function's generic pointers, and
-    `constants` that of `data`. `marks` has the metadata of a plain access, by the space
-    of its pointer, and of a call, by its callee. `trailer` ends the module.
+    An atomic scope that `scopes` does not list is the whole system. `marks` has the
+    metadata of a plain access, by the space of its pointer, and of a call, by its
+    callee. `trailer` ends the module.
     """
 
     pointers: Mapping[str, str] = field(default_factory=dict)
@@ -32,8 +32,7 @@ class Dialect:
     convergent: str = ""
     tensor_map: str = ""
     limits: Mapping[str, str] = field(default_factory=dict)
-    arguments: str = ""
-    constants: str = ""
+    scopes: Mapping[str, str] = field(default_factory=dict)
     marks: Mapping[str, str] = field(default_factory=dict)
     trailer: tuple[str, ...] = ()
 
@@ -67,18 +66,22 @@ DIALECTS = {
         },
     ),
     "amdgcn": Dialect(
-        # No pointer to a fragment is left by now, so its space names constant memory.
-        {**_SHARED, "frag": "ptr addrspace(4)"},
+        {
+            "global": "ptr addrspace(1)",
+            **_SHARED,
+            "constant": "ptr addrspace(4)",
+            "local": "ptr addrspace(5)",
+        },
         stack=" addrspace(5)",
         entry="amdgpu_kernel ",
         convergent=" convergent",
-        arguments=" addrspace(1)",
-        constants=" addrspace(4)",
+        scopes={"block": 'syncscope("workgroup") ', "device": 'syncscope("agent") '},
         marks={
             "shared": _NOT_DIRECT,
             "llvm.amdgcn.ds.read.tr8.b64": _NOT_DIRECT,
             "llvm.amdgcn.ds.read.tr16.b64": _NOT_DIRECT,
             "llvm.amdgcn.raw.buffer.load.lds": _DIRECT,
+            "llvm.amdgcn.global.load.lds": _DIRECT,
         },
         trailer=_AMD_METADATA,
     ),

@@ -73,7 +73,7 @@ SELECTORS: Mapping[str, tuple[Callable[[Op], str], ...]] = {
     "fold": (_kind_attribute, _value_kind),
     "ptr_load": (_access,),
     "ptr_store": (_access,),
-    **dict.fromkeys(("ptr_atomic", "llvm.atomic"), (_kind_attribute, _value_kind)),
+    "ptr_atomic": (_kind_attribute, _value_kind),
 }
 
 
@@ -89,15 +89,9 @@ def _pointer(op: Op) -> PtrType:
     return pointer
 
 
-def _model(op: Op, dialect: Dialect) -> str:
-    if not op.name.startswith("llvm."):
-        return "seq_cst"
-    return f'syncscope("{op.text("scope")}") {op.text("order")}'
-
-
 def _order_on_failure(op: Op, dialect: Dialect) -> str:
     """A swap that fails stores nothing, and so releases nothing."""
-    order = op.text("order") if op.name.startswith("llvm.") else "seq_cst"
+    order = op.text("ordering")
     return {"release": "monotonic", "acq_rel": "acquire"}.get(order, order)
 
 
@@ -123,7 +117,8 @@ FIELDS: Mapping[str, Callable[[Op, Dialect], str]] = {
     "align": _alignment,
     "stride": lambda op, _: str(_pointer(op).pointee.size),
     "marks": lambda op, dialect: dialect.marks.get(_pointer(op).space, ""),
-    "model": _model,
+    "model": lambda op, d: d.scopes.get(op.text("scope"), "") + op.text("ordering"),
+    "fence": lambda op, _: f'syncscope("{op.text("scope")}") {op.text("order")}',
     "failure": _order_on_failure,
     "count": _count,
     "ones": _ones,
@@ -134,8 +129,6 @@ FIELDS: Mapping[str, Callable[[Op, Dialect], str]] = {
 }
 
 _ADDRESSES = "$r.p = getelementptr [$stride x i8], $A $a, $B $b\n"
-_ATOMIC_LOAD = "load atomic $R, $A $a $model, align $align"
-_ATOMIC_STORE = "store atomic $B $b, $A $a $model, align $align"
 
 TEMPLATES = {
     "get": "$r = load $R, $A $a",
@@ -154,9 +147,7 @@ TEMPLATES = {
     "scatter": _ADDRESSES + "call void @llvm.masked.scatter("
     "$C $c, <$count x $A> align $align $r.p, $D $d)",
     "prefetch": "call void @llvm.prefetch($A $a, i32 $write, i32 $locality, i32 1)",
-    "llvm.fence": "fence $model",
-    "llvm.load": "$r = " + _ATOMIC_LOAD,
-    "llvm.store": _ATOMIC_STORE,
+    "llvm.fence": "fence $fence",
 }
 
 
@@ -231,28 +222,28 @@ _rows(
     "ptr_load",
     "$r = #",
     plain="load $R, $A $a, align $align$marks",
-    atomic=_ATOMIC_LOAD,
+    atomic="load atomic $R, $A $a $model, align $align",
     masked="call $R @llvm.masked.load($A align $align $a, $B $b, $R zeroinitializer)",
 )
 _rows(
     "ptr_store",
     "#",
     plain="store $B $b, $A $a, align $align$marks",
-    atomic=_ATOMIC_STORE,
+    atomic="store atomic $B $b, $A $a $model, align $align",
     masked="call void @llvm.masked.store($B $b, $A align $align $a, $C $c)",
 )
 
 _UPDATE = "$r = atomicrmw # $A $a, $B $b $model, align $align"
-_SWAP = (
+for _name in ("add", "sub"):
+    _rows(f"ptr_atomic {_name}", _UPDATE, **_integers(_name), float=f"f{_name}")
+for _name in ("min", "max"):
+    _rows(f"ptr_atomic {_name}", _UPDATE, int=_name, uint=f"u{_name}")
+for _name in ("and", "or", "xor"):
+    _rows(f"ptr_atomic {_name}", _UPDATE, **_integers(_name))
+_rows("ptr_atomic exch", _UPDATE, **_integers("xchg"), float="xchg")
+_rows(
+    "ptr_atomic cas",
     "$r.s = # $A $a, $C $c, $B $b $model $failure, align $align\n"
-    "$r = extractvalue { $R, i1 } $r.s, 0"
+    "$r = extractvalue { $R, i1 } $r.s, 0",
+    **_integers("cmpxchg"),
 )
-for _op in ("ptr_atomic", "llvm.atomic"):
-    for _name in ("add", "sub"):
-        _rows(f"{_op} {_name}", _UPDATE, **_integers(_name), float=f"f{_name}")
-    for _name in ("min", "max"):
-        _rows(f"{_op} {_name}", _UPDATE, int=_name, uint=f"u{_name}")
-    for _name in ("and", "or", "xor"):
-        _rows(f"{_op} {_name}", _UPDATE, **_integers(_name))
-    _rows(f"{_op} exch", _UPDATE, **_integers("xchg"), float="xchg")
-    _rows(f"{_op} cas", _SWAP, **_integers("cmpxchg"))

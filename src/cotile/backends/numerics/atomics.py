@@ -44,21 +44,26 @@ def emit_atomic(
     ptr: Value,
     value: Value,
     compare: Value | None = None,
+    *,
+    ordering: str,
+    scope: str,
 ) -> Value:
     """The `ptr_atomic` op on carried operands. `cas` compares bits."""
+    order = {"ordering": ordering, "scope": scope}
     b, word = e.b, WORDS[type.size]
     if _is_native(kind, type):
-        return b.ptr_atomic(kind, ptr, value, compare)
+        return b.ptr_atomic(kind, ptr, value, compare, **order)
 
     def carried(bits: Value) -> Value:
         return from_memory(e, e.view(bits, stored_as(type)), type)
 
-    latest = b.var(b.ptr_load(ptr, word, atomic=True))
+    guess = b.ptr_load(ptr, word, atomic=True, ordering="monotonic", scope=scope)
+    latest = b.var(guess)
     with b.loop():
         expected = b.get(latest)
         new = updated(e, kind, type, carried(expected), value, compare)
         found = b.ptr_atomic(
-            "cas", ptr, e.view(to_memory(e, new, type), word), expected
+            "cas", ptr, e.view(to_memory(e, new, type), word), expected, **order
         )
         b.set(latest, found)
         with b.scf_if(b.cmp_eq(found, expected)):

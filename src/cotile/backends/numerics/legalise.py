@@ -145,7 +145,8 @@ class Legaliser(Rewriter):
         return emit_fold(self.e, op.text("kind"), op.value.elem, vector)
 
     def _op_ptr_atomic(self, op: Op, *operands: Value) -> Value:
-        return emit_atomic(self.e, op.text("kind"), op.value.elem, *operands)
+        order = {name: op.text(name) for name in ("ordering", "scope")}
+        return emit_atomic(self.e, op.text("kind"), op.value.elem, *operands, **order)
 
     def _signed(self, offset: Value) -> Value:
         if offset.elem.kind == "int":

@@ -6,13 +6,13 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from ...arch.nvidia import NvidiaTarget
 from ...diagnostics import UNKNOWN, CompileError, Diagnostic, Location
+from ..gpu.tools import run_tool, scratch_folder
 
 INSTALL_HINT = "install cotile[cuda], or name a CUDA toolkit in CUDA_HOME"
 
@@ -80,43 +80,6 @@ def stamp_of(tool: Path | None) -> str:
     return f"{tool} {status.st_size} {status.st_mtime_ns}"
 
 
-@contextmanager
-def _scratch_folder() -> Iterator[Path]:
-    from tempfile import TemporaryDirectory
-
-    try:
-        with TemporaryDirectory(prefix="cotile-") as folder:
-            yield Path(folder)
-    except OSError as error:
-        message = f"cannot run NVIDIA's tools in a temporary folder: {error}"
-        hint = "name a writable folder with room in TMPDIR"
-        raise CompileError(Diagnostic("cannot-write", message, hint=hint)) from None
-
-
-def run_program(command: Sequence[str | Path]) -> tuple[int, str]:
-    """A program's exit status, and all that it wrote. Raises `OSError`."""
-    import subprocess
-
-    done = subprocess.run(
-        command,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        env={**os.environ, "LC_ALL": "C"},
-        check=False,
-    )
-    return done.returncode, done.stdout.decode(errors="replace")
-
-
-def _run_tool(command: Sequence[str | Path]) -> tuple[int, str]:
-    try:
-        return run_program(command)
-    except OSError as error:
-        message = f"cannot run {command[0]}: {error.strerror}"
-        found = Diagnostic("no-toolkit", message, hint=INSTALL_HINT)
-        raise CompileError(found) from None
-
-
 def _read_usage(output: str) -> dict[str, Usage]:
     usage = {}
     for section in output.split("Compiling entry function '")[1:]:
@@ -167,11 +130,11 @@ def assemble(
     ptxas = find_tool("ptxas")
     if ptxas is None:
         return None
-    with _scratch_folder() as folder:
+    with scratch_folder("NVIDIA") as folder:
         source, target = folder / "kernel.ptx", folder / "kernel.cubin"
         source.write_text(ptx, errors="replace")
-        status, output = _run_tool(
-            [ptxas, "-v", f"-arch={gpu.name}", "-o", target, source]
+        status, output = run_tool(
+            [ptxas, "-v", f"-arch={gpu.name}", "-o", target, source], INSTALL_HINT
         )
         if status:
             raise CompileError(_read_errors(output, status, ptx, places or {}))
@@ -190,9 +153,10 @@ def disassemble(cubin: bytes) -> str:
     if tool is None:
         message = "there is no nvdisasm to read the cubin with"
         raise CompileError(Diagnostic("no-toolkit", message, hint=INSTALL_HINT))
-    with _scratch_folder() as folder:
+    with scratch_folder("NVIDIA") as folder:
         (folder / "kernel.cubin").write_bytes(cubin)
-        status, output = _run_tool([tool, "--print-code", folder / "kernel.cubin"])
+        command = tool, "--print-code", folder / "kernel.cubin"
+        status, output = run_tool(command, INSTALL_HINT)
     if status:
         raise CompileError(Diagnostic("nvdisasm", output.strip(), hint=INSTALL_HINT))
     return output

@@ -199,10 +199,11 @@ declare(
     ),
     OpDef(
         "stack",
-        "Memory of this call of the function, aligned to 64 bytes.",
+        "Memory of this call of the function, aligned to 64 bytes. If `local`, the "
+        "pointer's type says so.",
         "",
-        lambda op: PTR,
-        {"bytes": AttrDef("int")},
+        lambda op: PtrType(U8, "local") if op.attrs["local"] else PTR,
+        {"bytes": AttrDef("int"), "local": flag()},
         rule=_size_rule,
         effect=Effect.READ,
     ),

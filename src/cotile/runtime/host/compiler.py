@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...backends.nvidia.toolchain import INSTALL_HINT, find_tool, run_program
+from ...backends.gpu.tools import run_program
+from ...backends.nvidia.toolchain import INSTALL_HINT, find_tool
 from ...diagnostics import CompileError, Diagnostic, Location
 from .source import HostSource
 

@@ -1,0 +1,121 @@
+"""The pass that leaves only what the LLVM printer can write for AMDGPU."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+
+from ....arch import ArchTarget
+from ....ir import F16, U16, Const, KernelDef, Op, PtrType, Value
+from ....ir.types import BUFFER, Type, VarType
+from ...numerics.legalise import Legaliser, is_illegal
+from . import buffers, ordering, waves
+from .emitter import MACHINE, AmdEmitter
+from .spaces import mixes_spaces
+
+DIRECT_LOADS = ("amd.buffer_load_lds", "amd.global_load_lds")
+_MAKE_POINTERS = ("stack", "data", "bitcast")
+_ROUNDED_ONCE_IN_F16 = ("add", "sub", "mul", "fma")
+
+
+def _mma(e: AmdEmitter, op: Op, a: Value, b: Value, c: Value) -> Value:
+    mma = e.gpu.mma.by_op_id(op.text("op"))
+    assert mma is not None
+    a, b = (e.b.bitcast(fragment, mma.packed_type) for fragment in (a, b))
+    sums = e.b.bitcast(c, mma.c_type)
+    sums = e.b.invoke(mma.intrinsic, mma.operands(a, b, sums), mma.c_type)
+    return e.b.bitcast(sums, c.type)
+
+
+def _nothing(e: AmdEmitter, op: Op, *operands: Value) -> None:
+    """A hint for which these chips have no instruction."""
+
+
+# Each takes the emitter, the op and its new operands, and gives any result.
+HANDLERS: Mapping[str, Callable[..., Value | None]] = {
+    **{
+        handler.__name__: handler
+        for handler in (
+            *(waves.thread_id, waves.block_id, waves.block_dim, waves.grid_dim),
+            *(waves.lane_id, waves.wave_size, waves.wave_shuffle, waves.wave_first),
+            *(waves.wave_ballot, ordering.barrier, ordering.fence),
+        )
+    },
+    **{
+        f"amd.{handler.__name__}": handler
+        for handler in (
+            *(buffers.buffer, buffers.buffer_load, buffers.buffer_store),
+            *(buffers.buffer_load_lds, buffers.global_load_lds, buffers.ds_read_tr),
+            *(ordering.waitcnt, ordering.setprio),
+        )
+    },
+    **dict.fromkeys(ordering.HINTS, ordering.hint),
+    **dict.fromkeys(("prefetch", "registers"), _nothing),
+    "amd.barrier": ordering.light_barrier,
+    "amd.mma": _mma,
+}
+
+
+class _Legaliser(Legaliser):
+    e: AmdEmitter
+
+    def __init__(self, function: KernelDef, gpu: ArchTarget) -> None:
+        ops = list(function.body.walk())
+        super().__init__(function, MACHINE, {o for o in ops if is_illegal(o, MACHINE)})
+        self.e = AmdEmitter(self.b, gpu)
+        self.loads_directly = any(op.name in DIRECT_LOADS for op in ops)
+        self.is_flat = mixes_spaces(ops)
+        for param in function.params:
+            self.values[param.value] = self._retyped(self.values[param.value])
+
+    def type(self, old: Type) -> Type:
+        if isinstance(old, VarType):
+            return VarType(self.type(old.content))
+        if self.is_flat and isinstance(old, PtrType) and old.space != "shared":
+            return PtrType(old.pointee, "flat")
+        return buffers.RESOURCE if old is BUFFER else super().type(old)
+
+    def value(self, old: Value) -> Value:
+        if isinstance(old, Const) and isinstance(old.type, PtrType):
+            return self.b.const(0, self.type(old.type))
+        return super().value(old)
+
+    def _retyped(self, value: Value) -> Value:
+        return self.b.bitcast(value, self.type(value.type))
+
+    def _pointer(self, op: Op) -> Value | None:
+        """The result of an op that decides which address space a pointer is in."""
+        b, type = self.b, op.value.type
+        if op.name == "stack":
+            return self._retyped(
+                b.compute("stack", bytes=op.number("bytes"), local=True)
+            )
+        if op.name == "data":
+            return self._retyped(b.compute("data", hex=op.text("hex")))
+        source = self.value(op.arg("a"))
+        if isinstance(source.type, PtrType) and isinstance(type, PtrType):
+            kept = PtrType(type.pointee, source.type.space)
+            return b.bitcast(source, self.type(type) if self.is_flat else kept)
+        return None
+
+    def rewrite(self, op: Op) -> None:
+        if op.name in _MAKE_POINTERS and (pointer := self._pointer(op)) is not None:
+            self.values[op.value] = pointer
+            return
+        if (handler := HANDLERS.get(op.name)) is None:
+            super().rewrite(op)
+            return
+        if op.name == "barrier" and op.text("scope") == "block" and self.loads_directly:
+            ordering.land_direct_loads(self.e)
+        if (result := handler(self.e, op, *self.mapped(op.operands))) is not None:
+            self.values[op.value] = result
+
+    def _operator(self, op: Op) -> Value:
+        if op.arg("a").elem is not F16 or op.name not in _ROUNDED_ONCE_IN_F16:
+            return super()._operator(op)
+        halves = [self.e.view(x, F16) for x in self.mapped(op.operands)]
+        return self.e.view(self.b.arith(op.name, *halves), U16)
+
+
+def legalise(function: KernelDef, gpu: ArchTarget) -> KernelDef:
+    """What `backends.numerics.legalise` does for a CPU, after `check_function`."""
+    return _Legaliser(function, gpu).run()
