@@ -11,7 +11,7 @@ from ..gpu.reports import Reports, lower_reports
 from ..llvm import print_module
 from .attributes import with_attributes
 from .legalise import legalise
-from .support import check_function
+from .support import check_function, check_linkable
 from .toolchain import TRIPLE, assemble
 
 
@@ -19,7 +19,7 @@ from .toolchain import TRIPLE, assemble
 class DeviceModule:
     """Functions that are ready to print, and the report buffer that each one takes.
 
-    `foreign` lists the author's own intrinsics and assembly, which nothing has checked.
+    `foreign` lists the author's own intrinsics, calls and assembly, all unchecked.
     """
 
     gpu: ArchTarget
@@ -46,6 +46,8 @@ class DeviceModule:
         if self.foreign:
             from .isolation import compile_in_child
 
+            for op in self.foreign:
+                check_linkable(op, self.gpu)
             return compile_in_child(text, chip, self.foreign, assembly=assembly)
         from ..llvm.codegen import compile_amdgcn
 
@@ -53,7 +55,7 @@ class DeviceModule:
 
 
 def _is_foreign(op: Op) -> bool:
-    return op.name in ("asm", "invoke", "intrinsic")
+    return op.name in ("asm", "invoke", "intrinsic", "symbol")
 
 
 def finish_devices(devices: Sequence[KernelDef], gpu: ArchTarget) -> DeviceModule:

@@ -85,20 +85,12 @@ def _check_access(op: Op, gpu: ArchTarget) -> None:
         raise refusal(op, message, hint)
 
 
-def _check_call(op: Op, gpu: ArchTarget) -> None:
-    if op.name == "symbol" or not op.text("name").startswith("llvm."):
-        name = repr(op.text("name")) if op.text("name") else "a function pointer"
-        message = f"code for {gpu.name} is linked alone, and cannot refer to {name}"
-        raise refusal(op, message, "write it in the kernel, or pass memory to it")
-
-
 _CHECKS: Mapping[str, Callable[[Op, ArchTarget], None]] = {
     "amd.mma": _check_mma,
     **dict.fromkeys(DIRECT_LOADS, _check_direct_load),
     "amd.ds_read_tr": _check_transposing_read,
     "barrier": _check_barrier,
     **dict.fromkeys(("ptr_load", "ptr_store"), _check_access),
-    **dict.fromkeys(("invoke", "symbol"), _check_call),
 }
 
 
@@ -133,3 +125,11 @@ def check_function(function: KernelDef, gpu: ArchTarget) -> None:
             if stack > room:
                 message = f"a thread's arrays exceed the {room} bytes of {gpu.name}"
                 raise refusal(op, message, "use shared or global memory")
+
+
+def check_linkable(op: Op, gpu: ArchTarget) -> None:
+    """Refuse a reference to other code, which only the emulator can follow."""
+    if op.name in ("invoke", "symbol") and not op.text("name").startswith("llvm."):
+        name = repr(op.text("name")) if op.text("name") else "a function pointer"
+        message = f"code for {gpu.name} is linked alone, and cannot refer to {name}"
+        raise refusal(op, message, "write it in the kernel, or pass memory to it")
