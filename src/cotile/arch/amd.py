@@ -44,6 +44,7 @@ class ResourceLimits(NamedTuple):
     waves_per_simd: int
     lds_pool: int
     lds_granule: int = 512
+    wave_scratch: int = (8 << 20) - 1024
     simds: int = 4
     max_threads_per_block: int = MAX_THREADS
 
@@ -89,8 +90,8 @@ class ArchTarget:
 
     @property
     def scratch_bytes(self) -> int:
-        """The most private memory for one lane: a wave has just under 8 MiB."""
-        return (8 << 20) // self.wave_size
+        """The most private memory for one lane."""
+        return self.limits.wave_scratch // self.wave_size
 
     @cached_property
     def mma(self) -> MmaCatalog:
@@ -106,8 +107,9 @@ _KIB64, _KIB160 = 64 << 10, 160 << 10
 _OCP, _FNUZ = (FP8E4M3, BF8E5M2), (FP8E4M3FNUZ, BF8E5M2FNUZ)
 _CDNA = ResourceLimits(256, 256, 102, 512, 8, 800, 8, _KIB64)
 _CDNA4 = _CDNA._replace(lds_pool=_KIB160, lds_granule=1280)
-_RDNA2 = ResourceLimits(256, 0, 106, 1024, 16, 0, 16, 2 * _KIB64)
-_RDNA3 = _RDNA2._replace(vgpr_file=1536, vgpr_granule=24)
+_RDNA2 = ResourceLimits(256, 0, 106, 1024, 16, 0, 16, 2 * _KIB64, 1024)
+_RDNA3 = _RDNA2._replace(vgpr_file=1536, vgpr_granule=24, wave_scratch=(8 << 20) - 256)
+_RDNA4 = _RDNA3._replace(wave_scratch=(64 << 20) - 256)
 _DWORD_TO_LDS = MemoryFeatures((1, 2, 4))
 _CDNA4_MEMORY = MemoryFeatures((1, 2, 4, 12, 16), has_ds_read_tr=True)
 _RDNA4_BANKS = LdsBanks(32, interleaves_wide_reads=False)
@@ -125,6 +127,6 @@ AMD_GPUS = {
         ArchTarget("gfx1030", "rdna", 2, _KIB64, LdsBanks(32), _RDNA2, _DWORD_TO_LDS),
         ArchTarget("gfx1100", "rdna", 3, _KIB64, LdsBanks(32), _RDNA3),
         ArchTarget("gfx1151", "rdna", 3, _KIB64, LdsBanks(32), _RDNA3),
-        ArchTarget("gfx1201", "rdna", 4, _KIB64, _RDNA4_BANKS, _RDNA3, fp8_types=_OCP),
+        ArchTarget("gfx1201", "rdna", 4, _KIB64, _RDNA4_BANKS, _RDNA4, fp8_types=_OCP),
     )
 }

@@ -52,13 +52,20 @@ class Limits:
 
 
 _HALVES, _BYTES = ("f16", "bf16"), ("i8", "u8")
-_FP8 = ("f8e4m3", "f8e5m2")
+_FP8, _FNUZ = ("f8e4m3", "f8e5m2"), ("f8e4m3fnuz", "f8e5m2fnuz")
+_TINY_FLOATS = ("f6e2m3", "f6e3m2", "f4e2m1")
+_TINY_INTEGERS = ("i2", "i4", "i6", "u1", "u2", "u4", "u6")
+_WIDENED = {
+    **dict.fromkeys(_HALVES, _FP8 + _FNUZ + _TINY_FLOATS),
+    **dict.fromkeys(_BYTES, _TINY_INTEGERS),
+    "f32": ("tf32",),
+}
 
 
 def _nvidia_units(gpu: nvidia.NvidiaTarget) -> tuple[MatrixUnit, ...]:
     """Those that the back end uses. It widens small floats to f16 where it must."""
     bytes_ = _BYTES + _FP8 * gpu.has_fp8
-    halves = (*_HALVES, *_FP8 * (not gpu.has_fp8), "f6e2m3", "f6e3m2", "f4e2m1")
+    halves = (*_HALVES, *_FP8 * (not gpu.has_fp8), *_TINY_FLOATS)
     units = [
         MatrixUnit("mma.sync", halves, (16, 8, 16)),
         MatrixUnit("mma.sync", ("tf32",), (16, 8, 8)),
@@ -77,7 +84,8 @@ def _nvidia_units(gpu: nvidia.NvidiaTarget) -> tuple[MatrixUnit, ...]:
 
 
 def _amd_units(chip: amd.ArchTarget) -> tuple[MatrixUnit, ...]:
-    """The catalogue, with the types that may be mixed gathered into one unit."""
+    """The catalogue. The back end widens a type that it lacks, where that is exact."""
+    native = {op.a_dtype.name for op in chip.mma}
     units = []
     for op in chip.mma:
         partners = [
@@ -85,7 +93,10 @@ def _amd_units(chip: amd.ArchTarget) -> tuple[MatrixUnit, ...]:
             for other in chip.mma
             if other.a_dtype is op.a_dtype and other.shape == op.shape
         ]
-        units.append(MatrixUnit(op.family, tuple(partners), op.shape))
+        widened = [
+            name for name in _WIDENED.get(op.a_dtype.name, ()) if name not in native
+        ]
+        units.append(MatrixUnit(op.family, (*partners, *widened), op.shape))
     return tuple(dict.fromkeys(units))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from math import prod
 
-from ...analysis.nesting import Nesting, unit_of
+from ...analysis.nesting import THREADS_IN, Nesting, unit_of
 from ...arch.limits import Limits, MatrixUnit
 from ...ir import F32, Op, Value
 from ..spelling import spell_shape
@@ -17,7 +17,7 @@ _Shape = tuple[int, int, int]
 
 def check_product(survey: Survey, chip: Limits, op: Op, nesting: Nesting) -> None:
     levels = [level for level in nesting.places[op].levels if unit_of(level) > 1]
-    threads = nesting.width(levels[-1]) if levels else None
+    threads = _lanes_of(chip, nesting, levels[-1]) if levels else None
     types = {_type_of(op, op.arg(name)) for name in ("a", "b")}
     is_sparse = bool(op.args("meta"))
     units = [u for u in chip.units if u.sparse == is_sparse and types <= set(u.types)]
@@ -32,6 +32,12 @@ def check_product(survey: Survey, chip: Limits, op: Op, nesting: Nesting) -> Non
         _check_shape(survey, chip, op, (rows, columns, depth), wide or units)
         if threads is not None:
             _check_accumulator(survey, chip, op, rows * columns, threads)
+
+
+def _lanes_of(chip: Limits, nesting: Nesting, level: Op) -> int:
+    """A group is at least one wave, however wide that is."""
+    waves = unit_of(level) // THREADS_IN["group"]
+    return max(nesting.width(level), waves * chip.wave)
 
 
 def _type_of(op: Op, operand: Value) -> str:
@@ -49,6 +55,9 @@ def _report_fallback(survey: Survey, chip: Limits, op: Op, types: set[str]) -> N
         "this product is far slower than it could be"
     )
     hint = f"use operands of {', '.join(served)}" if served else "use a later chip"
+    if is_sparse and not served:
+        message = f"sparse products on {chip.name} use no matrix instruction"
+        hint = "use a dense A, which is far faster" if chip.units else hint
     if types == {"f32"} and "tf32" in served:
         hint = f"pass --tf32 if 11 significant bits are enough, or {hint}"
     survey.warn(op, "mma-fallback", message, hint)
@@ -99,7 +108,7 @@ def _check_accumulator(
     survey: Survey, chip: Limits, op: Op, elements: int, threads: int
 ) -> None:
     acc = op.arg("acc")
-    registers = elements * acc.elem.size // (_REGISTER_BYTES * max(threads, chip.wave))
+    registers = elements * acc.elem.size // (_REGISTER_BYTES * threads)
     if registers >= chip.registers:
         message = (
             f"an accumulator of {spell_shape(acc.tensor.shape)} takes {registers} "
