@@ -1,6 +1,19 @@
-"""cotile: a tile-kernel compiler."""
+"""cotile: a tile-kernel compiler.
 
-from .api import compile, get_num_threads, load, set_num_threads
+The builder's names come from `cotile.ir` and `cotile.arch`, when they are first used.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from .api import (
+    compile,
+    compile_kernel,
+    get_num_threads,
+    load,
+    lower_kernel_to_llvm,
+    set_num_threads,
+)
 from .diagnostics import (
     CompileError,
     Error,
@@ -11,18 +24,92 @@ from .diagnostics import (
 from .runtime import Kernel, Module
 from .version import VERSION
 
+if TYPE_CHECKING:
+    from .arch import ArchTarget, MfmaAtom, MmaOp, WmmaAtom
+    from .ir import (
+        BF8E5M2,
+        BF8E5M2FNUZ,
+        BF16,
+        F16,
+        F32,
+        F64,
+        FP8E4M3,
+        FP8E4M3FNUZ,
+        I1,
+        I8,
+        I16,
+        I32,
+        I64,
+        U8,
+        U16,
+        U32,
+        U64,
+        BuildError,
+        IRBuilder,
+        KernelDef,
+        PtrType,
+        SmemType,
+        Value,
+        VectorType,
+    )
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        ir = import_module(".ir", __name__)
+        return getattr(
+            ir if name in ir.__all__ else import_module(".arch", __name__), name
+        )
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
+
 __version__ = VERSION
 
 __all__ = [
+    "BF8E5M2",
+    "BF8E5M2FNUZ",
+    "BF16",
+    "F16",
+    "F32",
+    "F64",
+    "FP8E4M3",
+    "FP8E4M3FNUZ",
+    "I1",
+    "I8",
+    "I16",
+    "I32",
+    "I64",
+    "U8",
+    "U16",
+    "U32",
+    "U64",
+    "ArchTarget",
+    "BuildError",
     "CompileError",
     "Error",
+    "IRBuilder",
     "Kernel",
+    "KernelDef",
     "KernelWarning",
     "LaunchError",
+    "MfmaAtom",
+    "MmaOp",
     "Module",
+    "PtrType",
     "SimulationError",
+    "SmemType",
+    "Value",
+    "VectorType",
+    "WmmaAtom",
     "compile",
+    "compile_kernel",
+    "compile_kernel",
     "get_num_threads",
     "load",
+    "lower_kernel_to_llvm",
+    "lower_kernel_to_llvm",
     "set_num_threads",
 ]

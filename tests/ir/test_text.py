@@ -3,14 +3,14 @@ import random
 import re
 
 import pytest
-from support.every_op import build_low_function, build_tile_kernel
+from support.every_op import build_lane_kernel, build_low_function, build_tile_kernel
 
 from cotile import CompileError, ir
 from cotile.ir.core import MAX_NESTING
 from cotile.ir.declare import OPS
 from cotile.ir.rewrite import Rewriter
 
-KERNELS = [build_tile_kernel(), build_low_function()]
+KERNELS = [build_tile_kernel(), build_low_function(), build_lane_kernel()]
 TEXT = ir.to_text(KERNELS)
 
 
@@ -20,7 +20,9 @@ def facts(kernel):
     def value(v):
         return v if isinstance(v, ir.Const) else (v.name, v.type)
 
-    params = [(p.name, value(p.value), p.dims, p.host, p.loc) for p in kernel.params]
+    params = [
+        (p.name, value(p.value), p.dims, p.host, p.loc, p.attrs) for p in kernel.params
+    ]
     ops = [
         (
             *(op.name, op.attrs, op.loc, [list(map(value, g)) for g in op.groups]),
@@ -40,7 +42,7 @@ def refusal(text):
 
 def test_the_samples_use_every_op():
     used = {op.name for kernel in KERNELS for op in kernel.body.walk()}
-    assert used == {name for name in OPS if "." not in name}
+    assert used == {name for name in OPS if "." not in name.removeprefix("amd.")}
 
 
 def test_text_round_trips():
@@ -63,7 +65,7 @@ def test_locations_can_be_left_out():
 
 
 def test_one_kernel_is_wanted():
-    with pytest.raises(CompileError, match="holds 2 kernels"):
+    with pytest.raises(CompileError, match="holds 3 kernels"):
         ir.from_text(TEXT)
 
 
@@ -129,7 +131,7 @@ def damaged(text, rng):
     return "".join(pieces)
 
 
-@pytest.mark.parametrize("kernel", KERNELS, ids=["tile", "low"])
+@pytest.mark.parametrize("kernel", KERNELS, ids=["tile", "low", "lanes"])
 def test_damaged_text_is_refused_or_well_formed(kernel):
     rng, original, refused = random.Random(0), ir.to_text(kernel), 0
     for _ in range(1200):

@@ -93,12 +93,14 @@ def test_a_result_is_returned_on_every_path():
 
 def test_the_error_shows_the_python_line():
     b = ir.IRBuilder("k")
-    b.param("x", ir.I32) + b.param("y", ir.F32)
+    with b.scf_if(b.param("x", ir.I1)):
+        inner = b.stack(8)
+    b.prefetch(inner)
     with pytest.raises(CompileError) as caught:
         ir.verify(b.kernel)
     location = caught.value.diagnostics[0].location
     assert location.file == __file__
-    assert location.text.strip() == 'b.param("x", ir.I32) + b.param("y", ir.F32)'
+    assert location.text.strip() == "b.prefetch(inner)"
 
 
 def test_a_value_of_another_kernel_is_refused():

@@ -1,4 +1,4 @@
-"""Two well-formed functions that between them use every target-independent op."""
+"""Well-formed functions that between them use every op that an author can emit."""
 
 from cotile import ir
 from cotile.diagnostics import Location, Note
@@ -93,4 +93,32 @@ def build_low_function():
     b.emit("asm", [], text="", constraints="~{memory}")
     cells = b.var(n), b.var(I64)
     b.emit("asm", b.compute("shared_base"), *cells, text="", constraints="=r,=r,r,0")
+    return b.kernel
+
+
+def _amd(b, p, smem, t, v):
+    buffer = b.get(b.var(b.buffer_rsrc(p, 256)))
+    b.async_buffer_load_lds(buffer, smem, t, 0, 4, coherency=2)
+    b.async_global_load_lds(b.ptr_add(p, t), smem, 1)
+    b.s_waitcnt(vmcnt=0)
+    b.sync_lds_only()
+    a, c = b.ds_read_tr16_b64(smem, t, 0), b.buffer_load_vN(buffer, t, 16, F32, 4)
+    b.buffer_store(buffer, t, 0, b.mfma_f32_16x16x16_f16(a, v, c))
+    b.sched_barrier(8)
+    b.sched_group_barrier(8, 2, 1)
+    b.iglp_opt(1)
+    b.s_setprio(3)
+    b.s_sleep(2)
+
+
+def build_lane_kernel():
+    b = IRBuilder("lanes")
+    b.kernel.attrs["waves_per_eu"] = 2
+    p = b.param("p", PtrType(F16), noalias=True, readonly=False, align=16)
+    b.launch([b.elements_of(p), 2], [32, 2])
+    t = b.thread_id_y() + b.block_id_z() * b.block_dim_x() + b.grid_dim_y()
+    t = b.readfirstlane(t + b.lane_id() * b.wave_size()) + b.wave_any(t)
+    smem = b.smem_alloc(F16, [64, 4], "tile")
+    b.lds_atomic_add(smem, [t, 1], 0.5, ordering="acq_rel")
+    _amd(b, p, smem, t, b.warp_shuffle_xor(b.global_load_vN(p, t, F16, 4), 1))
     return b.kernel

@@ -3,6 +3,7 @@
 from .builder import IRBuilder
 from .core import Const, KernelDef, Op, Param, Region, Value, as_int
 from .dead import remove_dead
+from .misuse import BuildError
 from .ops import ATOMICS, LEVELS, MATH_FUNCTIONS, SCOPES
 from .text import from_text, functions_from_text, to_text
 from .types import (
@@ -89,6 +90,7 @@ __all__ = [
     "U16",
     "U32",
     "U64",
+    "BuildError",
     "Const",
     "IRBuilder",
     "KernelDef",

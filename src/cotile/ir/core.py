@@ -8,6 +8,7 @@ from typing import Protocol, cast
 
 from ..diagnostics import UNKNOWN, Location
 from .declare import Attr, OpDef
+from .misuse import bad_call
 from .types import ScalarType, TensorType, Type, element_of
 
 Number = bool | int | float
@@ -57,7 +58,7 @@ class Value:
     def tensor(self) -> TensorType:
         """The type, for a value that must be a tensor."""
         if not isinstance(self.type, TensorType):
-            raise TypeError(f"expected a tensor, got {self.type}")
+            raise bad_call(f"expected a tensor, got {self.type}")
         return self.type
 
     def __repr__(self) -> str:
@@ -65,7 +66,8 @@ class Value:
         return f"<{origin}: {self.type}>"
 
     def __bool__(self) -> bool:
-        raise TypeError("an IR value has no truth value in Python: use scf_if")
+        hint = "branch with `scf_if` or `select`, and join conditions with & and |"
+        raise bad_call("an IR value has no truth value in Python", hint)
 
     def __getstate__(self) -> tuple[None, dict[str, object]]:
         return None, {"type": self.type, "op": self.op, "name": self.name}
@@ -107,6 +109,9 @@ class Value:
     def __mod__(self, other: Value | Number) -> Value:
         return self._emit("mod", self, other)
 
+    def __rmod__(self, other: Number) -> Value:
+        return self._emit("mod", other, self)
+
     def __and__(self, other: Value | Number) -> Value:
         return self._emit("and", self, other)
 
@@ -115,6 +120,14 @@ class Value:
 
     def __xor__(self, other: Value | Number) -> Value:
         return self._emit("xor", self, other)
+
+    __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
+
+    def __rlshift__(self, other: Number) -> Value:
+        return self._emit("shl", other, self)
+
+    def __rrshift__(self, other: Number) -> Value:
+        return self._emit("shr", other, self)
 
     def __lshift__(self, other: Value | Number) -> Value:
         return self._emit("shl", self, other)

@@ -10,7 +10,7 @@ from .constants import is_exact
 from .core import MAX_NESTING, Const, KernelDef, Op, Param, Region, Value
 from .declare import CONSTRAINTS, Attr
 from .ops import LEVELS
-from .types import MAX_LANES, MAX_RANK, PtrType, TensorType, Type, VarType, VectorType
+from .types import MAX_RANK, PtrType, TensorType, Type, VarType
 
 _LOOPS = ("for", "loop")
 _PROMISES = {"noalias": "bool", "readonly": "bool", "writeonly": "bool", "align": "int"}
@@ -31,8 +31,8 @@ _KINDS: Mapping[str, Callable[[Attr], bool]] = {
 
 
 def _type_fault(type: Type) -> str | None:
-    if isinstance(type, VectorType) and not 1 <= type.count <= MAX_LANES:
-        return f"{type} does not have 1 to {MAX_LANES} lanes"
+    if not isinstance(type, Type):
+        return f"{type!r} is not a type"
     if isinstance(type, TensorType) and (
         type.rank > MAX_RANK or any(n is not None and n < 0 for n in type.shape)
     ):
@@ -56,9 +56,11 @@ def _promise_fault(param: Param) -> str | None:
     return None
 
 
-def _param_fault(param: Param) -> str | None:
+def param_fault(param: Param) -> str | None:
     type = param.type
-    if reason := _promise_fault(param):
+    if not isinstance(param.name, str):
+        return "its name is not a str"
+    if reason := _type_fault(type) or _promise_fault(param):
         return reason
     if isinstance(type, VarType):
         return "a cell cannot be a parameter"
@@ -69,7 +71,7 @@ def _param_fault(param: Param) -> str | None:
     shape = tuple(dim if isinstance(dim, int) else None for dim in param.dims)
     if param.dims and shape != type.shape:
         return f"its dims {param.dims} do not spell {type}"
-    return _type_fault(type)
+    return None
 
 
 def _operand_fault(op: Op) -> str | None:
@@ -81,9 +83,8 @@ def _operand_fault(op: Op) -> str | None:
             return f"`{operand.name}` takes {_COUNTS[operand.arity]} value"
         for value in group:
             if not CONSTRAINTS[operand.constraint](value.type):
-                return (
-                    f"`{operand.name}` must be {operand.constraint}, not {value.type}"
-                )
+                wanted = "i1" if operand.constraint == "bool" else operand.constraint
+                return f"`{operand.name}` must be {wanted}, not {value.type}"
     return None
 
 
@@ -126,6 +127,16 @@ def _meaning_fault(op: Op) -> str | None:
     if callable(definition.result) and (derived := definition.result(op)) != stated:
         return f"it gives {derived or 'no result'}, not {stated or 'none'}"
     return None
+
+
+def input_fault(op: Op) -> str | None:
+    """Why an op's operands and attributes do not meet its declaration, or None."""
+    return _operand_fault(op) or _attribute_fault(op)
+
+
+def result_fault(op: Op) -> str | None:
+    """Why an op without an `input_fault` is ill-formed wherever it stands, or None."""
+    return _form_fault(op) or _meaning_fault(op)
 
 
 def _never_ends(region: Region) -> bool:
@@ -181,9 +192,16 @@ class _Verifier:
 
     def run(self) -> None:
         kernel, names = self.kernel, set()
+        reason: str | None
+        for name, value in kernel.attrs.items():
+            if not any(is_kind(value) for is_kind in _KINDS.values()):
+                reason = (
+                    f"{value!r} is not a bool, an int, a str or a tuple of one kind"
+                )
+                self.fail(f"the attribute `{name}`", reason, kernel.loc)
         for param in kernel.params:
             twice = "its name is taken" if param.name in names else None
-            if reason := twice or _param_fault(param) or self.define(param.value):
+            if reason := twice or param_fault(param) or self.define(param.value):
                 self.fail(f"parameter '{param.name}'", reason, param.loc)
             names.add(param.name)
         self.region(kernel.body, _Place())
@@ -203,10 +221,8 @@ class _Verifier:
         for op in region.ops:
             reason = (
                 self.use_fault(op)
-                or _operand_fault(op)
-                or _attribute_fault(op)
-                or _form_fault(op)
-                or _meaning_fault(op)
+                or input_fault(op)
+                or result_fault(op)
                 or self.place_fault(op, place, op is region.ops[-1])
             )
             for inner in op.regions:
@@ -234,6 +250,8 @@ class _Verifier:
             return f"regions nest more than {MAX_NESTING} deep"
         if op.name == "parallel":
             return _level_fault(op.text("level"), place.level)
+        if op.name == "launch" and place.depth:
+            return "it stands inside a loop or a branch"
         if not op.definition.terminator:
             return None
         if not is_last:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from .amd import AmdBuilder
+from .arguments import explain_arguments
 from .base import Index, Operand
-from .lanes import LaneBuilder
+from .instructions import InstructionBuilder
 from .loops import LoopBuilder
+from .shorthands import Shorthands
 from .tile import TileBuilder
 
 
-class IRBuilder(TileBuilder, AmdBuilder, LaneBuilder, LoopBuilder):
+@explain_arguments
+class IRBuilder(TileBuilder, Shorthands, LoopBuilder, InstructionBuilder):
     """Builds one `KernelDef`, op by op. The result is `kernel`.
 
     Wherever a method takes a `Value`, a Python number will do if another operand
-    fixes its type; indices and extents are i64. Ops on constants are folded.
+    fixes its type; a tensor's indices and extents are i64. Ops on constants are
+    folded. A bad call raises `BuildError`.
     """
 
 

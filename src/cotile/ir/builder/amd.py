@@ -2,40 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial
-from typing import TYPE_CHECKING, Protocol
-
 from ..core import Value
-from ..types import F16, I32, ScalarType, VectorType, size_of
+from ..types import F16, I32, I64, U64, ScalarType, VectorType
 from .base import Index
 from .memory import MemoryBuilder
 
 
-class Instruction(Protocol):
-    """A matrix instruction of a chip's catalogue, such as an `MmaOp`."""
-
-    @property
-    def op_id(self) -> str: ...
-
-
 class AmdBuilder(MemoryBuilder):
-    def mma(
-        self, op: Instruction | str, a: Value, b: Value, c: Value, *extra: Value
-    ) -> Value:
-        """`a @ b + c` on a wave's fragments, by a matrix instruction or its id."""
-        name = op if isinstance(op, str) else op.op_id
-        return self.compute("amd.mma", a, b, c, extra, op=name)
-
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Callable[..., Value]:
-            if name.startswith(("mfma_", "wmma_")):
-                return partial(self.mma, name)
-            raise AttributeError(f"IRBuilder has no method {name!r}")
-
     def buffer_rsrc(self, ptr: Value, num_bytes: Index) -> Value:
-        """A range of global memory, outside which loads give 0 and stores are lost."""
+        """A range of global memory, outside which loads give 0 and stores are lost.
+
+        A 32-bit size is unsigned. An i64 is clamped to what an offset can reach.
+        """
+        if isinstance(num_bytes, Value) and num_bytes.type in (I64, U64):
+            num_bytes = self.clamp(num_bytes, 0, 2**32 - 1)
         return self.compute("amd.buffer", ptr, self._as_i32(num_bytes))
 
     def _offsets(self, voffset: Index, soffset: Index) -> tuple[Value, Value]:
@@ -74,13 +54,6 @@ class AmdBuilder(MemoryBuilder):
         offsets = self._offsets(voffset, soffset)
         self.emit("amd.buffer_store", rsrc, *offsets, value, cache=coherency)
 
-    def buffer_store_vN_f16(
-        self, rsrc: Value, voffset: Index, soffset: Index, value: Value, dwords: int
-    ) -> None:
-        if size_of(value.type) != 4 * dwords:
-            self.refuse(f"a store of {dwords} dwords was given {value.type}")
-        self.buffer_store(rsrc, voffset, soffset, value)
-
     def async_buffer_load_lds(
         self,
         rsrc: Value,
@@ -92,15 +65,19 @@ class AmdBuilder(MemoryBuilder):
     ) -> None:
         """Start copying 1, 3 or 4 dwords a lane to consecutive places at `lds_ptr`."""
         operands = rsrc, lds_ptr, *self._offsets(voffset, soffset)
-        self.emit("amd.buffer_load_lds", *operands, bytes=4 * dwords, cache=coherency)
+        size = self._direct_bytes(dwords)
+        self.emit("amd.buffer_load_lds", *operands, bytes=size, cache=coherency)
 
-    async_buffer_load_lds_addr = async_buffer_load_lds
+    def _direct_bytes(self, dwords: int) -> int:
+        if dwords not in (1, 3, 4):
+            self.refuse(f"a direct load moves 1, 3 or 4 dwords a lane, not {dwords}")
+        return 4 * dwords
 
     def async_global_load_lds(
         self, src: Value, lds_ptr: Value, dwords: int, coherency: int = 0
     ) -> None:
         """As `async_buffer_load_lds`, from each lane's own address `src`."""
-        size = 4 * dwords
+        size = self._direct_bytes(dwords)
         self.emit("amd.global_load_lds", src, lds_ptr, bytes=size, cache=coherency)
 
     def ds_read_tr16_b64(

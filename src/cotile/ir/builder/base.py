@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import linecache
-import sys
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from numbers import Integral, Real
 from typing import NoReturn
 
-from ...diagnostics import UNKNOWN, CompileError, Diagnostic, Location
+from ...diagnostics import UNKNOWN, Location
 from .. import ops as _ops  # noqa: F401  (registers the declarations)
 from ..constants import represent
 from ..core import Const, KernelDef, Number, Op, Region, Value
 from ..declare import OPS, Attr, OpDef
 from ..fold import FOLDERS
+from ..misuse import author_frame, bad_call, line_of
 from ..types import (
     E8M0,
+    F32,
     I64,
     PtrType,
     ScalarType,
@@ -24,22 +25,12 @@ from ..types import (
     element_of,
     with_element,
 )
+from ..verifier import input_fault, result_fault
+from .arguments import hint_for
 
 Operand = Value | Number
 Index = Value | int
 Group = Value | Sequence[Value] | None
-
-# Modules whose lines are never the place that an op came from.
-_HELPERS = ("cotile.ir.", "cotile.arch.", "cotile.helpers.", "contextlib")
-
-
-def _caller() -> Location:
-    """The innermost Python line that is not part of the builder."""
-    frame = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_HELPERS):
-        frame = frame.f_back
-    file, line = frame.f_code.co_filename, frame.f_lineno
-    return Location(file, line, 0, linecache.getline(file, line).rstrip("\n"))
 
 
 def _pack(definition: OpDef, groups: Sequence[Group]) -> tuple[tuple[Value, ...], ...]:
@@ -52,29 +43,42 @@ def _pack(definition: OpDef, groups: Sequence[Group]) -> tuple[tuple[Value, ...]
 class BaseBuilder:
     """The insertion point, and what every family of methods needs.
 
-    With `capture_loc`, each op records the Python line that emitted it; without, it
-    takes `loc`. With `reuse`, a pure op that repeats a visible one gives that one's
-    result, so equal expressions are the same `Value`.
+    With `capture_loc`, each op records the Python line that emitted it, and one that
+    breaks its declaration is refused at once; without, it takes `loc`. With `reuse`, a
+    pure op that repeats a visible one gives that one's result, so equal expressions
+    are the same `Value`.
     """
 
     def __init__(
-        self, name: str, *, capture_loc: bool = True, reuse: bool = False
+        self, kernel_name: str, *, capture_loc: bool | None = None, reuse: bool = False
     ) -> None:
-        self.loc = _caller() if capture_loc else UNKNOWN
-        self.kernel = KernelDef(name, loc=self.loc)
+        if not isinstance(kernel_name, str):
+            raise bad_call(f"a kernel's name must be a str, not {kernel_name!r}")
+        self._capture_loc = capture_loc is None or capture_loc
+        self._lines: dict[tuple[str, int], Location] = {}
+        self.loc = UNKNOWN
+        self.loc = self.here()
+        self.kernel = KernelDef(kernel_name, loc=self.loc)
         self.region = self.kernel.body
-        self._capture_loc = capture_loc
         self._reuse = reuse
         self._known: dict[Hashable, Value] = {}
         self._integers: dict[tuple[int, Type], Value] = {}
+        self._checked: set[Hashable] = set()
 
     def here(self) -> Location:
         """The location that the next op gets."""
-        return _caller() if self._capture_loc else self.loc
+        if not self._capture_loc:
+            return self.loc
+        frame = author_frame()
+        key = frame.f_code.co_filename, frame.f_lineno
+        if (known := self._lines.get(key)) is None:
+            known = self._lines[key] = line_of(frame)
+        return known
 
     def refuse(self, message: str, hint: str = "") -> NoReturn:
         """Raise the error for a bad call, at the author's line."""
-        raise CompileError(Diagnostic("invalid-ir", message, self.here(), hint))
+        loc = self.here()
+        raise bad_call(message, hint, None if loc == UNKNOWN else loc)
 
     def emit(
         self,
@@ -122,11 +126,36 @@ class BaseBuilder:
         """Give a new op its own attributes, defaults included, and its result."""
         definition = op.definition
         op.attrs = {**definition.defaults, **op.attrs}
+        is_novel = self._capture_loc and self._is_novel(op, type)
+        if is_novel:
+            self._check(op, input_fault)
         if callable(definition.result):
             type = definition.result(op)
         if type is not None:
             op.result = Value(type, op, "", self)
+        if is_novel:
+            self._check(op, result_fault)
         return op.result
+
+    def _is_novel(self, op: Op, type: Type | None) -> bool:
+        """Whether no op with these types and attributes has been checked yet.
+
+        Most ops repeat another's. What only their operands' values can break is left
+        to the verifier.
+        """
+        key = [op.name, type, *op.attrs.values()]
+        for group in op.groups:
+            for value in group:
+                key.append(value.type)
+        count = len(self._checked)
+        self._checked.add(tuple(key))
+        return len(self._checked) > count
+
+    def _check(self, op: Op, fault: Callable[[Op], str | None]) -> None:
+        if reason := fault(op):
+            self._checked.clear()
+            hint = "nothing converts by itself: use `cast`" * ("differ" in reason)
+            self.refuse(f"'{op.name}' is ill-formed: {reason}", hint)
 
     def adopt(self, value: Value) -> Value:
         """`value`, such that its operators emit here if it is a constant."""
@@ -173,20 +202,31 @@ class BaseBuilder:
             return Const(type, represent(value, type), self)
         if isinstance(type, PtrType) and value == 0:
             return Const(type, 0, self)
-        raise TypeError(f"{value!r} is not a constant of type {type}")
+        self.refuse(f"{value!r} is not a constant of type {type}")
 
     def operand(self, value: Operand, type: Type) -> Value:
         """`value` itself, or a Python number as a constant of `type`."""
         if isinstance(value, Value):
             return value
-        if isinstance(value, float) and not element_of(type).is_float:
-            raise TypeError(f"{value} is not a value of {type}: cast the other operand")
+        if self._capture_loc or not isinstance(value, int):
+            self._check_number(value, type)
         return self.const(value, type)
+
+    def _check_number(self, value: object, type: Type) -> None:
+        """An integer may be given as a signed number, or as a pattern of bits."""
+        if not isinstance(value, (int, float, Real)):
+            self.refuse(f"expected a Value or a number, not {value!r}", hint_for(value))
+        if isinstance(type, PtrType) or (elem := element_of(type)).is_float:
+            return
+        if not isinstance(value, (int, Integral)):
+            self.refuse(f"{value} is not a value of {type}", "cast the other operand")
+        if not -(1 << elem.bits - 1) <= int(value) < 1 << elem.bits:
+            self.refuse(f"{value} does not fit {type}", "cast to a wider type")
 
     def index(self, value: Index) -> Value:
         """An integer of any type as i64."""
         if isinstance(value, Value) and value.elem.is_float:
-            raise TypeError(f"an index must be an integer, not {value.type}")
+            self.refuse(f"an index must be an integer, not {value.type}")
         return self.cast(self.operand(value, I64), I64)
 
     def indices(self, values: Sequence[Index]) -> list[Value]:
@@ -199,7 +239,11 @@ class BaseBuilder:
             if isinstance(value, Value) and not isinstance(common, VectorType):
                 is_better = common is None or isinstance(value.type, VectorType)
                 common = value.type if is_better else common
-        values = [self.operand(value, common or I64) for value in operands]
+        if common is None:
+            common = F32 if any(isinstance(v, float) for v in operands) else I64
+        values = [
+            v if isinstance(v, Value) else self.operand(v, common) for v in operands
+        ]
         if isinstance(common, VectorType):
             return [self.spread(value, common.count) for value in values]
         return values
@@ -249,8 +293,8 @@ class BaseBuilder:
             return value
         return self.compute("cast", value, type=with_element(value.type, elem))
 
-    def bitcast(self, value: Value, type: Type) -> Value:
-        return self.compute("bitcast", value, type=type)
+    def bitcast(self, v: Value, target: Type) -> Value:
+        return self.compute("bitcast", v, type=target)
 
     def math(self, fn: str, *operands: Operand) -> Value:
         """One of `MATH_FUNCTIONS`."""

@@ -4,14 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from typing import NamedTuple
 
 from ..core import Param, Region, Value, as_int
 from ..declare import Attr
 from ..types import I64, Type, VarType
+from ..verifier import param_fault
 from .base import BaseBuilder, Index, Operand
 
 Message = Sequence[str | Value]
 Branch = AbstractContextManager[Region]
+
+
+class Branches(NamedTuple):
+    """The two sides of a branch. Unpack them directly, or in a `with` statement."""
+
+    then: Branch
+    otherwise: Branch
+
+    def __enter__(self) -> Branches:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        """Each side has closed itself."""
 
 
 def split_message(message: Message) -> tuple[tuple[str, ...], list[Value]]:
@@ -27,14 +42,23 @@ def split_message(message: Message) -> tuple[tuple[str, ...], list[Value]]:
 
 
 class ControlBuilder(BaseBuilder):
-    def param(self, name: str, type: Type, **attrs: Attr) -> Value:
+    def param(self, name: str, t: Type, **attrs: Attr) -> Value:
         """Add a parameter that is not a tensor.
 
         A pointer takes the promises `noalias`, `readonly`, `writeonly` and `align`.
         """
-        value = Value(type, name=name, builder=self)
-        self.kernel.params.append(Param(name, value, loc=self.here(), attrs=attrs))
+        value = Value(t, name=name, builder=self)
+        self._add_param(Param(name, value, loc=self.here(), attrs=attrs))
         return value
+
+    def _add_param(self, param: Param) -> None:
+        if self._capture_loc:
+            if any(other.name == param.name for other in self.kernel.params):
+                hint = "rename one, or find the first with `get_param`"
+                self.refuse(f"there is already a parameter {param.name!r}", hint)
+            if reason := param_fault(param):
+                self.refuse(f"parameter {param.name!r} is ill-formed: {reason}")
+        self.kernel.params.append(param)
 
     def get_param(self, name: str) -> Value:
         for param in self.kernel.params:
@@ -57,17 +81,17 @@ class ControlBuilder(BaseBuilder):
 
     def set(self, cell: Value, value: Operand) -> None:
         if not isinstance(cell.type, VarType):
-            raise TypeError(f"expected a cell made by var(), got {cell.type}")
+            self.refuse(f"expected a cell made by var(), got {cell.type}")
         self.emit("set", cell, self.operand(value, cell.type.content))
 
-    def scf_if_else(self, cond: Value, *, role: bool = False) -> tuple[Branch, Branch]:
+    def scf_if_else(self, cond: Value, *, role: bool = False) -> Branches:
         """A branch, as two context managers to fill one after the other."""
         then, otherwise = Region(), Region()
         self.emit("if", cond, regions=(then, otherwise), role=role)
-        return self.inside(then), self.inside(otherwise)
+        return Branches(self.inside(then), self.inside(otherwise))
 
     def scf_if(self, cond: Value, *, role: bool = False) -> Branch:
-        return self.scf_if_else(cond, role=role)[0]
+        return self.scf_if_else(cond, role=role).then
 
     @contextmanager
     def scf_for(
@@ -130,7 +154,10 @@ class ControlBuilder(BaseBuilder):
         self.emit("exit")
 
     def ret(self, value: Value | None = None) -> None:
-        """Return nothing, a scalar, or a whole `global` buffer made by `alloc`."""
+        """Return nothing, a scalar, or a whole `global` buffer made by `alloc`.
+
+        In a lane kernel it ends the threads that reach it.
+        """
         if value is not None:
             self.kernel.result_type = value.type
         self.emit("return", value)

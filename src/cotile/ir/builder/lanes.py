@@ -24,6 +24,10 @@ class LaneBuilder(VectorBuilder):
         self.emit("launch", self.indices(blocks), block=tuple(threads))
         self.kernel.attrs.setdefault("max_workgroup_size", math.prod(threads))
 
+    def elements_of(self, ptr: Value) -> Value:
+        """The i64 size of a pointer's tensor, for `launch` or a top-level `require`."""
+        return self.compute("elements_of", ptr)
+
     def thread_id_x(self) -> Value:
         return self.compute("thread_id", axis=0)
 

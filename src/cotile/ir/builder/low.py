@@ -16,11 +16,12 @@ class LowBuilder(ControlBuilder):
         """The vector 0, 1, 2 and so on."""
         return self.const(range(count), VectorType(elem, count))
 
-    def vec_extract(self, vector: Value, lane: Index) -> Value:
-        return self.compute("extract", vector, self.operand(lane, I32))
+    def vec_extract(self, v: Value, i: Index) -> Value:
+        return self.compute("extract", v, self.operand(i, I32))
 
-    def vec_insert(self, vector: Value, value: Value, lane: Index) -> Value:
-        return self.compute("insert", vector, value, self.operand(lane, I32))
+    def vec_insert(self, v: Value, scalar: Operand, i: Index) -> Value:
+        operands = self.operand(scalar, v.elem), self.operand(i, I32)
+        return self.compute("insert", v, *operands)
 
     def shuffle(self, a: Value, b: Value, lanes: Sequence[int]) -> Value:
         return self.compute("shuffle", a, b, lanes=tuple(lanes))

@@ -6,9 +6,10 @@ aligned to its size. By default a vector is too, which lets it move in one instr
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
-from ..core import Value
+from ..core import Value, as_int
 from ..types import (
     I32,
     U8,
@@ -34,8 +35,16 @@ class MemoryBuilder(VectorBuilder):
 
     def _element(self, ptr: Value, idx: Index, elem: ScalarType) -> Value:
         """The address of element `idx`, with `ptr` taken to point to `elem`."""
+        self._check_format(ptr, elem)
         type = PtrType(elem, self._pointer(ptr).space)
         return self.ptr_add(ptr if ptr.type is type else self.bitcast(ptr, type), idx)
+
+    def _check_format(self, address: Value, elem: ScalarType) -> None:
+        """Bits may be moved as integers, but one float read as another is a slip."""
+        pointee = self._pointer(address).pointee
+        if pointee.is_float and elem.is_float and pointee is not elem:
+            hint = "convert the value with `cast`, or `bitcast` the pointer"
+            self.refuse(f"{address.type} is accessed as {elem}", hint)
 
     def _alignment(self, type: ScalarType | VectorType, align: int | None) -> int:
         if align is None:
@@ -48,6 +57,7 @@ class MemoryBuilder(VectorBuilder):
     def _load(
         self, address: Value, type: ScalarType | VectorType, align: int | None
     ) -> Value:
+        self._check_format(address, element_of(type))
         return self.ptr_load(address, type, align=self._alignment(type, align))
 
     def _store(self, address: Value, value: Value, n: int, align: int | None) -> None:
@@ -55,6 +65,7 @@ class MemoryBuilder(VectorBuilder):
         count = type.count if isinstance(type, VectorType) else 1
         if count != n or not isinstance(type, (ScalarType, VectorType)):
             self.refuse(f"a store of {n} elements was given {type}")
+        self._check_format(address, value.elem)
         self.ptr_store(address, value, align=self._alignment(type, align))
 
     def global_load(
@@ -85,8 +96,7 @@ class MemoryBuilder(VectorBuilder):
         align: int = 1,
     ) -> Value:
         """Element `idx` where `mask` holds; else `other`, and no memory is touched."""
-        cell = self.var(dtype)
-        self.set(cell, other)
+        cell = self.var(self.operand(other, dtype))
         with self.scf_if(mask):
             self.set(cell, self.global_load(ptr, idx, dtype, align=align))
         return self.get(cell)
@@ -128,6 +138,9 @@ class MemoryBuilder(VectorBuilder):
         offset = self.const(0, I32)
         for index, extent in zip(indices, type.shape, strict=True):
             offset = self.add(self.mul(offset, extent), self._as_i32(index))
+        known = as_int(offset)
+        if known is not None and not 0 <= known < math.prod(type.shape):
+            self.refuse(f"{type} has no element {[as_int(i) for i in indices]}")
         return self._element(smem, offset, type.elem)
 
     def _as_i32(self, index: Index) -> Value:
@@ -184,5 +197,5 @@ class MemoryBuilder(VectorBuilder):
     ) -> Value:
         """Add indivisibly, and give the old value."""
         value = self.operand(value, self._pointer(smem).pointee)
-        address = self.smem_ptr(smem, indices)
+        address = self._element(self.smem_ptr(smem, indices), 0, value.elem)
         return self.ptr_atomic("add", address, value, ordering=ordering, scope="block")

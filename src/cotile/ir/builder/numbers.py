@@ -9,7 +9,6 @@ from ..core import Value
 from ..types import (
     BF8E5M2,
     BF8E5M2FNUZ,
-    F16,
     F32,
     FP8E4M3,
     FP8E4M3FNUZ,
@@ -20,27 +19,25 @@ from ..types import (
     ScalarType,
     integer_type,
 )
-from .base import BaseBuilder, Operand
+from .base import BaseBuilder, Index, Operand
 
 _ORDERED = {"olt": "lt", "ole": "le", "ogt": "gt", "oge": "ge", "oeq": "eq"}
+_LARGEST = {FP8E4M3: 448.0, FP8E4M3FNUZ: 240.0, BF8E5M2: 57344.0, BF8E5M2FNUZ: 57344.0}
 
 
 class NumberBuilder(BaseBuilder):
     def const_i32(self, value: int) -> Value:
-        return self._integer(value, I32)
+        return self._literal(value, I32)
 
     def const_i64(self, value: int) -> Value:
-        return self._integer(value, I64)
+        return self._literal(value, I64)
 
     def const_f32(self, value: float) -> Value:
-        return self.const(value, F32)
+        return self._literal(value, F32)
 
-    def _integer(self, value: int, type: ScalarType) -> Value:
-        """A constant that is given as a signed number, or as a pattern of bits."""
-        constant = self.operand(value, type)
-        if not -(1 << type.bits - 1) <= value < 1 << type.bits:
-            self.refuse(f"{value} does not fit {type}", "use a wider type")
-        return constant
+    def _literal(self, value: float, type: ScalarType) -> Value:
+        self._check_number(value, type)
+        return self.const(value, type)
 
     def add(self, a: Operand, b: Operand) -> Value:
         return self.arith("add", a, b)
@@ -80,6 +77,13 @@ class NumberBuilder(BaseBuilder):
         a, b = self._alike([a, b])
         shifted = self.arith("shr", self._as(a, "uint"), self._as(b, "uint"))
         return self.cast(shifted, a.elem)
+
+    def umul_hi_i32(self, a: Value, b: Index) -> Value:
+        """The upper half of the unsigned product of two i32."""
+        if a.elem is not I32:
+            self.refuse(f"expected i32, not {a.type}")
+        a, b = (self.zext(v, I64) for v in self._alike([a, b]))
+        return self.cast(self.lshr(self.mul(a, b), 32), I32)
 
     def _as(self, v: Value, kind: str) -> Value:
         """An integer's bits as signed ("int") or unsigned ("uint")."""
@@ -144,13 +148,25 @@ class NumberBuilder(BaseBuilder):
 
     def zext(self, v: Value, target: ScalarType) -> Value:
         """Widen an integer or an i1 with zeros."""
+        self._check_widens(v.elem, target)
         return self.cast(v if v.elem is I1 else self._as(v, "uint"), target)
 
     def sext(self, v: Value, target: ScalarType) -> Value:
         """Widen an integer with its top bit. A true i1 becomes -1."""
+        self._check_widens(v.elem, target)
         if v.elem is I1:
             return self.arith("neg", self.cast(v, target))
         return self.cast(self._as(v, "int"), target)
+
+    def trunc(self, v: Value, target: ScalarType) -> Value:
+        """The low bits of an integer."""
+        self._check_widens(target, v.elem)
+        return self.cast(self.land(v, 1) if target is I1 else v, target)
+
+    def _check_widens(self, narrow: ScalarType, wide: ScalarType) -> None:
+        if narrow.is_float or not wide.is_integer or narrow.bits > wide.bits:
+            hint = "`cast` converts between any types"
+            self.refuse(f"{wide} is not an integer type that extends {narrow}", hint)
 
     def cast_to_f32(self, v: Value) -> Value:
         return self.cast(v, F32)
@@ -158,22 +174,30 @@ class NumberBuilder(BaseBuilder):
     def cast_f32_to(self, v: Value, target: ScalarType) -> Value:
         return self.cast(v, target)
 
-    def trunc_f32_to_f16(self, v: Value) -> Value:
-        return self.cast(v, F16)
-
     def sitofp_f32(self, v: Value) -> Value:
         return self.cast(self._as(v, "int"), F32)
 
     def cvt_f32_to_fp8(self, v: Value, *, fnuz: bool = False) -> Value:
-        """Round to OCP's e4m3, or to the FNUZ format of gfx942."""
-        return self.cast(v, FP8E4M3FNUZ if fnuz else FP8E4M3)
+        """Round and saturate to OCP's e4m3, or to the FNUZ format of gfx942."""
+        return self._saturate(v, FP8E4M3FNUZ if fnuz else FP8E4M3)
 
     def cvt_f32_to_bf8(self, v: Value, *, fnuz: bool = False) -> Value:
-        """Round to OCP's e5m2, or to the FNUZ format of gfx942."""
-        return self.cast(v, BF8E5M2FNUZ if fnuz else BF8E5M2)
+        """Round and saturate to OCP's e5m2, or to the FNUZ format of gfx942."""
+        return self._saturate(v, BF8E5M2FNUZ if fnuz else BF8E5M2)
+
+    def _saturate(self, v: Value, target: ScalarType) -> Value:
+        largest = _LARGEST[target]
+        return self.cast(self.clamp(v, -largest, largest), target)
 
     def cvt_f32_to_i8_sat(self, v: Value) -> Value:
         """Round to nearest even, and saturate. NaN gives 0."""
         return self.cast(self.math("rint", v), I8)
 
-    cvt_fp8_to_f32 = cvt_bf8_to_f32 = cast_to_f32
+    def cvt_fp8_to_f32(self, v: Value) -> Value:
+        """Widen an 8-bit float, whose type says which format it has."""
+        if v.elem not in _LARGEST:
+            hint = "`bitcast` the bytes to FP8E4M3, BF8E5M2 or their FNUZ kinds"
+            self.refuse(f"{v.type} is not an 8-bit float", hint)
+        return self.cast(v, F32)
+
+    cvt_bf8_to_f32 = cvt_fp8_to_f32

@@ -35,7 +35,7 @@ class TileBuilder(ControlBuilder):
         """
         shape = tuple(dim if isinstance(dim, int) else None for dim in dims)
         value = Value(TensorType(elem, shape), name=name, builder=self)
-        self.kernel.params.append(Param(name, value, tuple(dims), host, self.here()))
+        self._add_param(Param(name, value, tuple(dims), host, self.here()))
         for axis, dim in enumerate(dims):
             if isinstance(dim, str) and dim.isidentifier():
                 self._bind(dim, self.dim(value, axis), f"axis {axis} of '{name}'")
@@ -52,6 +52,8 @@ class TileBuilder(ControlBuilder):
 
     def size(self, name: str) -> Value:
         """The value of a size that a tensor parameter named."""
+        if name not in self._sizes:
+            self.refuse(f"no tensor parameter has named a size {name!r}")
         return self._sizes[name][0]
 
     def alloc(
@@ -90,7 +92,7 @@ class TileBuilder(ControlBuilder):
 
     def permute(self, src: Value, *order: int) -> Value:
         if sorted(order) != list(range(src.tensor.rank)):
-            raise ValueError(f"{order} does not order the axes of {src.type}")
+            self.refuse(f"{order} does not order the axes of {src.type}")
         return self.compute("permute", src, order=order)
 
     def reshape(self, src: Value, extents: Sequence[Index]) -> Value:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ..core import Value
 from ..types import F32, ScalarType, VectorType
+from .base import Operand
 from .low import LowBuilder
 from .numbers import NumberBuilder
 
@@ -20,7 +21,7 @@ class VectorBuilder(NumberBuilder, LowBuilder):
     def vector_splat(self, scalar: Value, n: int) -> Value:
         return self.compute("splat", scalar, count=n)
 
-    def vec_pack(self, components: Sequence[Value], elem: ScalarType) -> Value:
+    def vec_pack(self, components: Sequence[Operand], elem: ScalarType) -> Value:
         """The vector of the scalars `components`, each of type `elem`."""
         vector = self.vector_splat(self.blank(elem), len(components))
         for lane, component in enumerate(components):
@@ -61,4 +62,3 @@ class VectorBuilder(NumberBuilder, LowBuilder):
     vector_mul, vector_max = NumberBuilder.mul, NumberBuilder.max
     vector_fma, vector_select = NumberBuilder.fma, NumberBuilder.select
     vec_bitcast, vec_cast_f32_to = NumberBuilder.bitcast, NumberBuilder.cast_f32_to
-    vec_trunc_f32_to_f16 = NumberBuilder.trunc_f32_to_f16

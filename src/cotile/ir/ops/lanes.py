@@ -44,6 +44,14 @@ declare(
         attrs={"block": AttrDef("ints")},
         rule=_launch_rule,
     ),
+    OpDef(
+        "elements_of",
+        "The elements of the tensor that was passed for a pointer parameter. Only the "
+        "host knows it: it may serve `launch`, and an `assert` outside any region.",
+        "ptr:ptr",
+        lambda op: I64,
+        effect=Effect.PURE,
+    ),
     _number("thread_id", "This thread's index in its block, along x, y or z."),
     _number("block_id", "This block's index in the grid."),
     _number("block_dim", "The threads of a block along an axis."),
