@@ -67,7 +67,7 @@ class Barriers:
     def _emit_grid(self, op: Op) -> None:
         m, everyone = self.m, self.block.everyone
         self._require_everyone(op)
-        if any(other.name == "exit" for other in self.plan.places):
+        if self.plan.has("exit"):
             raise refusal(
                 op,
                 "a block that has left the kernel would never reach this grid barrier",

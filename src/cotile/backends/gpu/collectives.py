@@ -11,7 +11,7 @@ from ...analysis.captures import free_values
 from ...analysis.demands import product_demands
 from ...analysis.roots import roots_of, roots_read, roots_written
 from ...analysis.variation import is_private
-from ...ir import Op, Value, VarType
+from ...ir import I32, Op, Value, VarType
 from ..emitter import stored_type
 from . import copies, products, registers
 from .applies import has_outward_effects, outer_cells_set, outer_roots_written
@@ -155,6 +155,8 @@ class CollectiveLowering(ScalarLowering):
                 products.emit_in_memory(self.m, team, self.tiles[acc], factors)
 
         self.work(op, multiply)
+        if op.result is not None:
+            self.values[op.result] = self.b.const(0, I32)
 
     def multiply(self, op: Op, acc: Fragment, factors: Factors) -> None:
         products.emit_in_registers(self.m, acc, factors)

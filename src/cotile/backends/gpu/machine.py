@@ -129,7 +129,7 @@ class Machine(Emitter, ABC):
 
     def _meet_open(self) -> None:
         """Wait until every thread of the block is at such a barrier, or has ended."""
-        if any(op.name == "wait" for op in self.plan.places):
+        if self.plan.has("wait"):
             raise refusal(
                 self.op,
                 "only the launch knows which threads do this together, and others may "

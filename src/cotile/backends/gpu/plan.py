@@ -39,8 +39,11 @@ class Plan:
     @property
     def keeps_grid_axes(self) -> bool:
         """Whether C++ code may look at the grid. Otherwise all blocks lie along x."""
-        foreign = any(op.name in ("call", "verbatim") for op in self.places)
-        return foreign and len(self.launch.body.args) <= 3
+        return self.has("call", "verbatim") and len(self.launch.body.args) <= 3
+
+    def has(self, *names: str) -> bool:
+        """Whether the launch has an op of one of these names."""
+        return any(op.name in names for op in self.places)
 
     def is_written(self, root: Value) -> bool:
         accesses = self.memory.accesses[root]
@@ -55,6 +58,29 @@ class Plan:
             for root, uses in list(accesses.items())
             if root.op is None
         )
+
+    @cached_property
+    def orders_global_memory(self) -> bool:
+        """Whether a barrier may stand between two accesses to one global element."""
+        return self.has("call") or any(
+            self.is_written(root) and (len(uses) > 1 or self._repeats(uses[0][0]))
+            for root, uses in list(self.memory.accesses.items())
+            if root.op is None
+        )
+
+    def _repeats(self, op: Op) -> bool:
+        """Whether `op` may run both before and after some barrier."""
+        place = self.places[op]
+        return len(place.guards) < len(place.controls) or (
+            bool(place.guards) and self.has("barrier")
+        )
+
+    @cached_property
+    def atomics_order(self) -> bool:
+        """Whether the kernel could tell that an atomic had passed another access."""
+        atomics = [op for op in self.places if op.name == "atomic"]
+        observed = any(op.result in self.used for op in atomics)
+        return self.atomics_publish or (observed and len(atomics) > 1)
 
     @cached_property
     def atomics_publish(self) -> bool:

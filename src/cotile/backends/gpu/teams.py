@@ -80,6 +80,10 @@ class Team:
                 parts.setdefault((number, thread // grain), []).append(thread)
         return Team(tuple(map(tuple, parts.values())), self.open and grain > 1)
 
+    def lies_within(self, unit: int) -> bool:
+        """Whether each group lies in one aligned run of `unit` threads."""
+        return all(group[0] // unit == group[-1] // unit for group in self.groups)
+
     def is_made_of(self, unit: int) -> bool:
         """Whether each group is a union of aligned runs of `unit` threads."""
         parts = self.split(unit).groups

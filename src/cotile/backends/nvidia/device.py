@@ -135,11 +135,6 @@ class _Lowering(TransferLowering):
         zero = value == self.b.const(0, value.type)
         (self._zeroed.add if zero else self._zeroed.discard)(dst)
 
-    def _op_mma(self, op: Op) -> None:
-        super()._op_mma(op)
-        if op.result is not None:
-            self.values[op.result] = self.b.const(0, I32)
-
     def multiply(self, op: Op, acc: Fragment, factors: Factors) -> None:
         m, atom = self.m, _atom_of(self.plan, self.m.gpu, op)
         if atom is None:

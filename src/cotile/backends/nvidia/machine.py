@@ -121,7 +121,7 @@ class NvidiaMachine(Machine):
         b, groups = self.b, team.groups
         if groups == self.plan.block.everyone.groups and len(groups[0]) > LANES:
             ptx(b, "bar.sync 0;")
-        elif len(team.split(LANES).groups) == len(groups):
+        elif team.lies_within(LANES):
             lanes = [
                 mask >> g[0] // LANES * LANES
                 for mask, g in zip(team.masks, groups, strict=True)

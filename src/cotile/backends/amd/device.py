@@ -1,0 +1,105 @@
+"""One launch as an AMD device function."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ...analysis.roots import roots_read, roots_written
+from ...arch import ArchTarget
+from ...diagnostics import CompileError
+from ...ir import KernelDef, Op, Region
+from ..gpu.fragments import Fragment
+from ..gpu.plan import Plan
+from ..gpu.prepare import prepare_device
+from ..gpu.products import Factors
+from ..gpu.refusal import refusal
+from ..gpu.split import Device
+from ..gpu.teams import Team
+from .events import AmdEvent
+from .interleave import interleave
+from .lockstep import Lockstep
+from .products import AmdTiling, multiply
+from .transfers import TransferLowering
+
+
+def lower_device(kernel: KernelDef, gpu: ArchTarget) -> Device:
+    kernel, tiling = prepare_device(kernel), AmdTiling(gpu)
+    plan = Plan(kernel, tiling)
+    try:
+        return _Lowering(plan, gpu).finish()
+    except CompileError:
+        if plan.block.stretch == 1:
+            raise
+    # Some statements need each of the author's threads to be a single lane.
+    return _Lowering(Plan(kernel, tiling, packed=True), gpu).finish()
+
+
+class _Lowering(TransferLowering):
+    def __init__(self, plan: Plan, gpu: ArchTarget) -> None:
+        super().__init__(plan, gpu)
+        self.gpu, self.lockstep = gpu, Lockstep(plan)
+        self._spinning = {loop.body for loop in self.lockstep.spins}
+        self._interleaves = False
+
+    def finish(self) -> Device:
+        self.run()
+        device = self.seal(self.gpu.name, self.gpu.lds_capacity_bytes)
+        if self._interleaves:
+            device = replace(device, function=interleave(device.function))
+        if self.plan.memory.dynamic or not device.shared_bytes:
+            return device
+        device.function.attrs["lds_bytes"] = device.shared_bytes
+        return replace(device, shared_bytes=0)
+
+    def lower(self, op: Op) -> None:
+        m = self.m
+        if op in self.plan.block.nesting.children[self.plan.launch] and (
+            op in self.barriers.voting or not self.lockstep.is_safe(op)
+        ):
+            m.interleaved = self._interleaves = True
+            with self.nested(self.b.emit("amd.interleaved", regions=(Region(),)).body):
+                super().lower(op)
+            m.interleaved = False
+            return
+        if m.interleaved and op.definition.collective and self._uses_registers(op):
+            # Lanes that exchange registers must be at the same step.
+            m.meet(Team(self.plan.block.team(op).split(m.lanes).groups))
+        super().lower(op)
+
+    def _uses_registers(self, op: Op) -> bool:
+        return not (roots_read(op) | roots_written(op)).isdisjoint(self.fragments)
+
+    def rewrite_region(self, region: Region) -> None:
+        if region in self._spinning:
+            self.b.s_sleep(1)
+        super().rewrite_region(region)
+
+    def multiply(self, op: Op, acc: Fragment, factors: Factors) -> None:
+        if not multiply(self.m, op, acc, factors):
+            super().multiply(op, acc, factors)
+
+    def _op_event(self, op: Op) -> None:
+        self.events[op.value] = AmdEvent(self.m, op)
+
+    def _op_trigger(self, op: Op) -> None:
+        event, index = self.event_of(op)
+        event.trigger(op, event.slot(op, index))
+
+    def _op_wait(self, op: Op) -> None:
+        event, index = self.event_of(op)
+        event.block_until(op, index)
+        event.consume(op, index)
+
+    def _op_fence(self, op: Op) -> None:
+        self.m.fence("grid" if op.text("scope") in ("cluster", "grid") else "block")
+
+    def _op_registers(self, op: Op) -> None:
+        """An AMD wave keeps the registers that it starts with."""
+
+    def _op_verbatim(self, op: Op) -> None:
+        kind = "PTX assembly" if op.text("language") == "asm" else "inline C++"
+        raise refusal(
+            op,
+            f"an AMD target cannot run this {kind}: {op.text('text')}",
+            "write it in the kernel language, or compile for an NVIDIA target",
+        )
