@@ -7,7 +7,7 @@ import cotile
 from cotile.backends.gpu import reports
 from cotile.backends.gpu.host import launches
 from cotile.ir import BF16, I32, IRBuilder
-from cotile.runtime.cuda.emulator import record_statistics
+from cotile.runtime.gpu.emulator import record_statistics
 
 
 def emulated(source):

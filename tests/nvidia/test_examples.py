@@ -11,7 +11,7 @@ from support.paths import EXAMPLES
 
 import cotile
 from cotile.backends.nvidia.toolchain import disassemble
-from cotile.runtime.cuda.emulator import record_statistics
+from cotile.runtime.gpu.emulator import record_statistics
 
 HOPPER = ("gpu/gemm_hopper", "gpu/gemm_fp8", "gpu/gemm_sparse", "gpu/attention")
 BUILDS = [

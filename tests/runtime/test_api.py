@@ -14,7 +14,6 @@ from cotile.arch import CPUS, runnable_cpus
 from cotile.backends.cpu.native.library import build_library
 from cotile.ir import F32, I32, IRBuilder, from_text, to_text, verify
 from cotile.ir.core import MAX_NESTING
-from cotile.runtime import TARGETS
 from cotile.runtime.cpu.bridge import build_bridge
 
 UNEVEN = """
@@ -118,11 +117,6 @@ def test_the_native_libraries_are_well_formed():
         (IRBuilder("empty"), {}, "bad-option"),
         (EXAMPLES / "matmul.co", {}, "bad-option"),
         ("matmul.co", {}, "bad-option"),
-        *(
-            (ADD, {"target": name}, "no-backend")
-            for name, target in TARGETS.items()
-            if target.module is None
-        ),
     ],
     ids=lambda value: "add" if value is ADD else None,
 )

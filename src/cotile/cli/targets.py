@@ -21,8 +21,7 @@ def _cpu_status(name: str) -> str:
 
 def execute(args: argparse.Namespace) -> int:
     rows = [
-        ("target", name, "ready" if target.module else "check only", target.summary)
-        for name, target in TARGETS.items()
+        ("target", name, "ready", target.summary) for name, target in TARGETS.items()
     ]
     rows += [
         ("cpu", name, _cpu_status(name), f"{cpu.machine}, {8 * cpu.vector_bytes} bits")

@@ -67,11 +67,12 @@ class Target:
 
     name: str
     summary: str
-    module: str | None = None
+    module: str
     choices: tuple[str, ...] = ()
 
 
 _CUDA = ".cuda.backend", ("emulate",)
+_HIP = ".hip.backend", ("emulate",)
 
 TARGETS = {
     target.name: target
@@ -82,19 +83,18 @@ TARGETS = {
         Target("sm_86", "NVIDIA Ampere (RTX 30, A10)", *_CUDA),
         Target("sm_89", "NVIDIA Ada (RTX 40, L4, L40)", *_CUDA),
         Target("sm_90a", "NVIDIA Hopper (H100, H200)", *_CUDA),
-        Target("gfx90a", "AMD CDNA 2 (MI200)"),
-        Target("gfx942", "AMD CDNA 3 (MI300)"),
-        Target("gfx950", "AMD CDNA 4 (MI350)"),
-        Target("gfx1030", "AMD RDNA 2"),
-        Target("gfx1100", "AMD RDNA 3"),
-        Target("gfx1151", "AMD RDNA 3.5"),
-        Target("gfx1201", "AMD RDNA 4"),
+        Target("gfx90a", "AMD CDNA 2 (MI200)", *_HIP),
+        Target("gfx942", "AMD CDNA 3 (MI300)", *_HIP),
+        Target("gfx950", "AMD CDNA 4 (MI350)", *_HIP),
+        Target("gfx1030", "AMD RDNA 2", *_HIP),
+        Target("gfx1100", "AMD RDNA 3", *_HIP),
+        Target("gfx1151", "AMD RDNA 3.5", *_HIP),
+        Target("gfx1201", "AMD RDNA 4", *_HIP),
     )
 }
 
 
 def find_target(name: str) -> Target:
-    """The target called `name`, whether or not it has a back end."""
     if not isinstance(name, str) or name not in TARGETS:
         hint = f"choose one of {', '.join(TARGETS)}"
         message = f"there is no target called {name!r}"
@@ -107,15 +107,6 @@ def open_backend(
 ) -> Backend[Code]:
     """The back end of the target `name`."""
     target = find_target(name)
-    if target.module is None:
-        ready = ", ".join(other.name for other in TARGETS.values() if other.module)
-        raise CompileError(
-            Diagnostic(
-                "no-backend",
-                f"this version of cotile cannot compile for {name}",
-                hint=f"compile for {ready}; `cotile check -t {name}` checks a source",
-            )
-        )
     choices = {"cpu": cpu, "emulate": emulate}
     given = {choice: value for choice, value in choices.items() if value}
     for choice in given:

@@ -66,7 +66,12 @@ class CpuBackend:
     def _lower(self, kernel: KernelDef) -> _LowModule:
         from ...backends.cpu.native.entry import build_entry
         from ...backends.cpu.pipeline import lower_kernel
+        from ...ir.lanes import is_lane_kernel
 
+        if is_lane_kernel(kernel):
+            from ...passes.lanes.expand import expand_lanes
+
+            kernel = expand_lanes(kernel)
         lowered = lower_kernel(kernel, self.cpu)
         entry = build_entry(kernel, lowered.body, lowered.params)
         return _LowModule([*lowered.functions, entry], lowered.params, lowered.sites)

@@ -23,7 +23,7 @@ from ...backends.cpu.structs import Array, Struct
 from ...backends.gpu.host.abi import REQUEST
 from ...ir import F32, F64, I1, I32, I64, PTR, U8, IRBuilder, KernelDef, Type, Value
 from ...ir.types import MAX_RANK
-from ..tensors.dlpack import CPU_DEVICE, CUDA_DEVICE, DLTensor
+from ..tensors.dlpack import DLTensor
 from .plans import MAX_PARAMS, PARAM, PLAN, TORCH, Kind
 
 # An object's header ends with its type.
@@ -138,7 +138,7 @@ def read_torch(
     status = b.invoke(TORCH.load(b, torch, "describe"), [tensor, described], I32)
     _decline_after_error(b, is_set(b, status))
     data, shape, strides = (field(name, PTR) for name in ("data", "shape", "strides"))
-    wanted = b.select(_is_for_gpu(b, plan), b.const(CUDA_DEVICE, I32), CPU_DEVICE)
+    wanted = PLAN.load(b, plan, "device")
     _decline_if(b, b.cmp_ne(field("device_type", I32), wanted))
     b.ptr_store(device, field("device_id", I32))
     _decline_if(b, b.cmp_ne(field("dtype", I32), PARAM.load(b, param, "dlpack_dtype")))
@@ -209,7 +209,8 @@ def fill_request(b: IRBuilder, plan: Value, request: Value, device: Value) -> No
     libc.memcpy.run(b, request, PLAN.load(b, plan, "request"), REQUEST.size)
     REQUEST.store(b, request, "device", b.index(device) + 1)
     function = TORCH.load(b, PLAN.load(b, plan, "torch"), "current_stream")
-    arguments = b.const(CUDA_DEVICE, I32), device, REQUEST.address(b, request, "stream")
+    kind = PLAN.load(b, plan, "device")
+    arguments = kind, device, REQUEST.address(b, request, "stream")
     _decline_after_error(b, is_set(b, b.invoke(function, arguments, I32)))
     b.ret(b.const(True, I1))
 

@@ -18,7 +18,7 @@ from ...arch import CpuTarget
 from ...backends.cpu.abi import dtype_number
 from ...ir import F32, F64, I1, KernelDef, ScalarType, TensorType, Type
 from ...ir.arithmetic import dtype_of, integer_range
-from ..tensors.dlpack import MAJOR_VERSION, capsule_pointer, dlpack_dtype
+from ..tensors.dlpack import CPU_DEVICE, MAJOR_VERSION, capsule_pointer, dlpack_dtype
 from ..tensors.pytorch import loaded_torch
 from .library import load_library
 from .plans import MAX_PARAMS, PARAM, PLAN, TORCH, Kind
@@ -111,11 +111,16 @@ def _pack_param(type: Type, written: bool) -> bytes | None:
 
 
 def make_fastcall(
-    kernel: KernelDef, written: Sequence[bool], entry: int, request: int = 0
+    kernel: KernelDef,
+    written: Sequence[bool],
+    entry: int,
+    request: int = 0,
+    device: int = CPU_DEVICE,
 ) -> Fastcall:
     """The function for one kernel. It declines every call where it cannot be native.
 
-    A GPU kernel must have a tensor parameter, and gives the address of its `request`.
+    A GPU kernel must have a tensor parameter, and gives the address of its `request`
+    and DLPack's number for its `device`.
     """
     types = [param.type for param in kernel.params]
     params = [packed for packed in map(_pack_param, types, written) if packed]
@@ -128,6 +133,7 @@ def make_fastcall(
         returns=kernel.result_type is not None,
         torch=ctypes.addressof(_torch),
         request=request,
+        device=device,
         array_type=id(np.ndarray),
         int_type=id(int),
         bool_type=id(bool),

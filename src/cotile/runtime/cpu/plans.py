@@ -27,6 +27,7 @@ PLAN = Struct(
     returns=I64,
     torch=PTR,
     request=PTR,  # Null, or a GPU kernel's `REQUEST`. It then takes only GPU tensors.
+    device=I32,  # DLPack's number for the memory that its tensors must lie in.
     array_type=PTR,
     int_type=PTR,
     bool_type=PTR,

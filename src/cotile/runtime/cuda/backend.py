@@ -10,11 +10,12 @@ from ...arch.nvidia import NVIDIA_GPUS, NvidiaTarget
 from ...backends.nvidia.toolchain import find_tool, stamp_of
 from ...ir import KernelDef
 from ..cpu.library import code_identity
+from ..gpu.driver import Driver
+from ..gpu.launcher import GpuLauncher
 from ..host import HostSource
 from ..targets import Launcher, Stage, Target
 from .code import CudaCode
-from .driver import Driver, cuda_driver
-from .launcher import CudaLauncher
+from .driver import cuda_driver
 
 
 @dataclass(frozen=True)
@@ -45,14 +46,14 @@ class CudaBackend:
     def load(
         self, kernel: KernelDef, code: CudaCode, thunks: Mapping[str, int]
     ) -> Launcher:
-        return CudaLauncher(kernel, code, self._driver(kernel)).launch
+        return GpuLauncher(kernel, code.executable(), self._driver(kernel)).launch
 
     def _driver(self, kernel: KernelDef) -> Driver:
         if not self.emulate:
             return cuda_driver()
-        from .emulator import EmulatedDriver
+        from .emulator import CudaEmulator
 
-        return EmulatedDriver(self.gpu, f"{kernel.name}.ptx")
+        return CudaEmulator(self.gpu, f"{kernel.name}.ptx")
 
 
 def open_backend(target: Target, *, emulate: bool = False) -> CudaBackend:

@@ -8,6 +8,8 @@ from ...arch.nvidia import NvidiaTarget
 from ...backends.nvidia.toolchain import INSTALL_HINT, Usage
 from ...diagnostics import CompileError, Diagnostic
 from ..cpu.launcher import CpuCode
+from ..gpu.code import Executable, Image
+from ..gpu.vendors import NVIDIA
 from ..targets import Code
 
 
@@ -30,3 +32,8 @@ class CudaCode(Code):
             message = "a cubin needs ptxas, which is not on this machine"
             raise CompileError(Diagnostic("no-toolkit", message, hint=INSTALL_HINT))
         return self.binary
+
+    def executable(self) -> Executable:
+        gpu = self.gpu
+        image = Image(gpu.name, self.binary, self.ptx, gpu.capability, gpu.is_exact)
+        return Executable(NVIDIA, image, self.host, self.synchronous)

@@ -67,11 +67,11 @@ def _called_from_cpp() -> Iterator[None]:
 def _bind_gpu(kernel: Kernel, report: Reporter) -> Binding:
     from ..cuda.code import CudaCode
     from ..cuda.driver import cuda_driver
-    from ..cuda.launcher import CudaLauncher
+    from ..gpu.launcher import GpuLauncher
 
     code = kernel.code
     assert isinstance(code, CudaCode)
-    launcher = CudaLauncher(kernel.definition, code, cuda_driver())
+    launcher = GpuLauncher(kernel.definition, code.executable(), cuda_driver())
     binding = _bind_native(kernel, code.host, launcher.loaded, report)
     binding.request = launcher.request(waits=code.synchronous).ljust(ARG.size, b"\0")
     binding.launcher = launcher

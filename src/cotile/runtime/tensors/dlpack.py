@@ -15,6 +15,8 @@ from .memory import Description, Unusable, named_dtype, unknown_dtype, wrong_dev
 MAJOR_VERSION = 1
 CPU_DEVICE = 1
 CUDA_DEVICE = 2
+ROCM_DEVICE = 10
+MANAGED_DEVICE = 13
 # Pinned CUDA and ROCm memory is ordinary memory to a CPU.
 _HOST_DEVICES = (CPU_DEVICE, 3, 11)
 _READ_ONLY_FLAG = 1

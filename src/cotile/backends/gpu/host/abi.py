@@ -30,6 +30,8 @@ MAP_BYTES = 128
 MAP_RANK = 5
 REASON_BYTES = 512
 COPIER = "cotile_copier"
+# The default stream's handle, where null would mean that none is given.
+DEFAULT_STREAM = 1
 
 # A kernel's device code. `modules` is the driver's, and starts as zeros.
 IMAGE = Struct(

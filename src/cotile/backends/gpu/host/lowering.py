@@ -86,6 +86,11 @@ class HostLowering(Rewriter):
             first_site=first_site,
         )
 
+    @property
+    def written_params(self) -> tuple[bool, ...]:
+        """Whether each parameter may be written, once the kernel has been rewritten."""
+        return tuple(param.value in self.written for param in self.source.params)
+
     def _needs_library(self, op: Op) -> bool:
         return (
             op.name == "gpu.launch"
@@ -179,3 +184,10 @@ class HostLowering(Rewriter):
         assert len(sizes) + 1 == VALUES.size // WORD
         values = self._words([*sizes, *stream, *scalars])
         self._call("launch", b.data(self.describe(op, self.numbers)), values)
+
+
+def written_params(host: KernelDef) -> tuple[bool, ...]:
+    """Whether each parameter may be written, found without compiling the host code."""
+    lowering = HostLowering(host, lambda launch, numbers: b"")
+    lowering.run()
+    return lowering.written_params

@@ -50,7 +50,7 @@ def lower_host(
     launches = Launches(devices, reports)
     lowering = HostLowering(host, launches.describe)
     lowered = lower_kernel(lowering.run(), cpu)
-    written = tuple(param.value in lowering.written for param in host.params)
+    written = lowering.written_params
     program = lowering.program(len(devices), len(lowered.sites))
     state_words = len(devices) * MAX_DEVICES + len(launches.sites)
     functions = (

@@ -9,23 +9,25 @@ from typing import Any
 
 import numpy as np
 
+from ...backends.gpu.host.abi import DEFAULT_STREAM
 from ..tensors.arguments import wrong_type
-from ..tensors.dlpack import CUDA_DEVICE, describe_dlpack, device_type
+from ..tensors.dlpack import describe_dlpack, device_type
 from ..tensors.memory import Description
 from ..tensors.pytorch import describe_torch, is_torch, loaded_torch, to_torch
-
-# DLPack's numbers for CUDA memory, and for managed memory.
-_CUDA_DEVICES = (CUDA_DEVICE, 13)
-# The default stream's handle, where 0 would mean that none is given.
-_LEGACY_STREAM = 1
+from .vendors import AMD, NVIDIA, Vendor
 
 
-def is_on_gpu(value: Any) -> bool:
+def vendor_of(value: Any) -> Vendor | None:
+    """The maker of the GPU that holds a tensor, if one does."""
     if is_torch(value):
-        return bool(value.is_cuda)
+        # A torch for ROCm calls its GPUs "cuda" too.
+        return (
+            (AMD if loaded_torch().version.hip else NVIDIA) if value.is_cuda else None
+        )
     if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack__"):
-        return False
-    return device_type(value) in _CUDA_DEVICES
+        return None
+    device = device_type(value)
+    return next((each for each in (NVIDIA, AMD) if device in each.devices), None)
 
 
 def stream_handle(value: Any) -> int:
@@ -33,12 +35,12 @@ def stream_handle(value: Any) -> int:
     if value is None:
         return 0
     if hasattr(value, "__cuda_stream__"):
-        return int(value.__cuda_stream__()[1]) or _LEGACY_STREAM
+        return int(value.__cuda_stream__()[1]) or DEFAULT_STREAM
     handle = getattr(value, "cuda_stream", getattr(value, "ptr", value))
     if not hasattr(handle, "__index__") or not 0 <= operator.index(handle) < 1 << 64:
         hint = "pass a torch or CuPy stream, a stream's handle, or None"
         raise wrong_type(value, "a stream", hint)
-    return operator.index(handle) or _LEGACY_STREAM
+    return operator.index(handle) or DEFAULT_STREAM
 
 
 class Framework:
@@ -50,8 +52,8 @@ class Framework:
 
     allocates = False
 
-    def __init__(self, first: Any) -> None:
-        self.first = first
+    def __init__(self, first: Any, vendor: Vendor) -> None:
+        self.first, self._default_stream = first, vendor.default_stream
         self.device = self._device()
         self.stream = self._current_stream()
         self.waits = False
@@ -69,7 +71,7 @@ class Framework:
         """A GPU tensor, which is ready for work in `stream`."""
         self.waits |= not self._is_own(value)
         if not is_torch(value):
-            return describe_dlpack(value, stream=self.stream or _LEGACY_STREAM)
+            return describe_dlpack(value, stream=self.stream or self._default_stream)
         if not self._is_own(value):
             loaded_torch().cuda.current_stream(value.device).synchronize()
         return describe_torch(value, written=written)
@@ -141,6 +143,6 @@ def _is_cupy(value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get("cupy"), "ndarray", ()))
 
 
-def framework_of(first: object) -> Framework:
+def framework_of(first: object, vendor: Vendor) -> Framework:
     kind = _Torch if is_torch(first) else _CuPy if _is_cupy(first) else Framework
-    return kind(first)
+    return kind(first, vendor)

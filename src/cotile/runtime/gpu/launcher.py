@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ...backends.cpu.abi import ARG, CALL, ENTRY, dtype_number
-from ...backends.gpu.host.abi import IMAGE, REQUEST
+from ...backends.gpu.host.abi import REQUEST
 from ...diagnostics import Diagnostic
 from ...ir import STREAM, KernelDef, TensorType, Type
 from ...ir.arithmetic import dtype_of
@@ -30,19 +30,29 @@ from ..cpu.reports import take_reports
 from ..tensors import element_type, export_result
 from ..tensors.arguments import bind_value, refuse
 from ..tensors.memory import Description, Unusable
-from .code import CudaCode
+from .code import Executable, PackedImage
 from .driver import Driver, host_library
-from .frameworks import Framework, framework_of, is_on_gpu, stream_handle
+from .frameworks import Framework, framework_of, stream_handle, vendor_of
+from .vendors import Vendor
 
 _TENSOR_ARG = struct.Struct(f"Qiiq{2 * MAX_RANK}q")
 _PADDING = (0,) * MAX_RANK
 
 
+def _other_vendor(given: Vendor, wanted: Vendor) -> Unusable:
+    problem = (
+        f"is a {given.platform} tensor on an {given.name} GPU, "
+        f"but the kernel is compiled for an {wanted.name} GPU"
+    )
+    hint = f"compile for an {given.name} target, or copy the tensor to the CPU"
+    return Unusable("argument-device", problem, hint)
+
+
 class _Arguments:
     """One call's `ARG`s, and all that they point to."""
 
-    def __init__(self, driver: Driver) -> None:
-        self.driver = driver
+    def __init__(self, driver: Driver, vendor: Vendor) -> None:
+        self.driver, self.vendor = driver, vendor
         self.framework: Framework | None = None
         self.owners: list[object] = []
         self.results: dict[int, Any] = {}
@@ -50,8 +60,10 @@ class _Arguments:
     def pack(self, value: object, type: Type, written: bool) -> bytes:
         if type is STREAM:
             return ARG.pack(data=stream_handle(value))
-        if isinstance(type, TensorType) and is_on_gpu(value):
-            self.framework = self.framework or framework_of(value)
+        if isinstance(type, TensorType) and (vendor := vendor_of(value)):
+            if vendor != self.vendor:
+                raise _other_vendor(vendor, self.vendor)
+            self.framework = self.framework or framework_of(value, vendor)
             return self._pack_tensor(self.framework.describe(value, written=written))
         array = bind_value(value, type, written)
         self.owners.append(array)
@@ -96,27 +108,14 @@ _CALLBACK = ctypes.CFUNCTYPE(*[ctypes.c_uint64] * 3)(_allocate_result)
 _ALLOCATE_RESULT = ctypes.cast(_CALLBACK, ctypes.c_void_p).value or 0
 
 
-class CudaLauncher:
+class GpuLauncher:
     """A kernel on one driver. Its device code is loaded when a GPU first runs it."""
 
-    def __init__(self, kernel: KernelDef, code: CudaCode, driver: Driver) -> None:
+    def __init__(self, kernel: KernelDef, code: Executable, driver: Driver) -> None:
         self._kernel, self._code, self._driver = kernel, code, driver
         self.loaded = link_kernel(code.host, host_library().symbols)
         self._enter = ENTRY_TYPE(self.loaded.address(ENTRY))
-        contents = {
-            "binary": code.binary,
-            "text": code.ptx.encode(errors="replace"),
-            "target": code.gpu.name.encode(),
-        }
-        self._parts = {
-            n: ctypes.create_string_buffer(c) for n, c in contents.items() if c
-        }
-        image = IMAGE.pack(
-            **{name: ctypes.addressof(part) for name, part in self._parts.items()},
-            chip=code.gpu.capability,
-            exact=code.gpu.is_exact,
-        )
-        self._image = ctypes.create_string_buffer(image)
+        self._image = PackedImage(code.image)
         self._plain_request = ctypes.create_string_buffer(self.request())
         self._fastcall: Fastcall = lambda args: False
         has_tensors = any(isinstance(p.type, TensorType) for p in kernel.params)
@@ -124,7 +123,9 @@ class CudaLauncher:
         if driver.is_native and has_tensors and not allocates:
             request = ctypes.addressof(self._plain_request)
             entry = self.loaded.address(ENTRY)
-            self._fastcall = make_fastcall(kernel, code.written, entry, request)
+            self._fastcall = make_fastcall(
+                kernel, code.host.written, entry, request, code.vendor.devices[0]
+            )
 
     def launch(self, args: tuple[object, ...]) -> object:
         if self._code.host.prints:
@@ -132,7 +133,7 @@ class CudaLauncher:
         call = self._fastcall(args)
         if call is None:
             return None
-        arguments = _Arguments(self._driver)
+        arguments = _Arguments(self._driver, self._code.vendor)
         findings: list[Diagnostic | BaseException] = []
         if not isinstance(call, bytes):
             call, findings = self._call_slowly(arguments, args)
@@ -150,7 +151,8 @@ class CudaLauncher:
     ) -> tuple[bytes, list[Diagnostic | BaseException]]:
         """Take any kind of argument. Gives the `CALL`, and the driver's findings."""
         notice_torch()
-        packed, uses = [], zip(self._kernel.params, self._code.written, strict=True)
+        packed = []
+        uses = zip(self._kernel.params, self._code.host.written, strict=True)
         for (param, written), value in zip(uses, args, strict=True):
             try:
                 packed.append(arguments.pack(value, param.type, written))
@@ -163,7 +165,7 @@ class CudaLauncher:
 
     def request(self, **fields: int) -> bytes:
         """A `REQUEST` for this kernel, which is valid while this object lives."""
-        image = ctypes.addressof(self._image)
+        image = self._image.address
         return REQUEST.pack(driver=self._driver.table, image=image, **fields)
 
     def _request_for(self, arguments: _Arguments) -> bytes:

@@ -1,0 +1,1 @@
+"""What the targets of both GPU vendors share: arguments, drivers and launching."""

@@ -1,0 +1,82 @@
+"""The steps from a lowered kernel to its host code, for either vendor."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Protocol
+
+from ...arch import CpuTarget
+from ...backends.gpu.reports import Reports
+from ...backends.gpu.split import Lowered
+from ...ir import KernelDef, Op, to_text
+from ..cpu.launcher import CpuCode
+from ..targets import Stage
+
+if TYPE_CHECKING:
+    from ...backends.gpu.host.pipeline import HostModule
+
+
+class DeviceModule(Protocol):
+    """What a vendor's `finish_devices` gives."""
+
+    @property
+    def functions(self) -> tuple[KernelDef, ...]: ...
+
+    @property
+    def reports(self) -> Mapping[str, Reports]: ...
+
+    def llvm(self) -> str: ...
+
+
+class GpuStages:
+    """A step runs when its result is first asked for."""
+
+    def __init__(
+        self, kernel: KernelDef, lowered: Lowered, device: DeviceModule, cpu: CpuTarget
+    ) -> None:
+        self.kernel, self.lowered, self.cpu = kernel, lowered, cpu
+        self._device = device
+
+    @property
+    def asm(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def launches(self) -> list[Op]:
+        return [op for op in self.lowered.host.body.walk() if op.name == "gpu.launch"]
+
+    @property
+    def calls(self) -> list[Op]:
+        return [op for op in self.kernel.body.walk() if op.name == "call"]
+
+    @property
+    def synchronous(self) -> bool:
+        return not all(op.attrs["asynchronous"] for op in self.launches)
+
+    @cached_property
+    def host(self) -> HostModule:
+        from ...backends.gpu.host.pipeline import lower_host
+
+        device = self._device
+        return lower_host(self.lowered.host, device.functions, device.reports, self.cpu)
+
+    def text(self, stage: Stage) -> str:
+        """Low IR shows the host's functions after the device's, and no other does."""
+        if stage == "low-ir":
+            return to_text([*self._device.functions, *self.host.functions])
+        return self._device.llvm() if stage == "llvm" else self.asm
+
+    def host_code(self) -> CpuCode:
+        from ...backends.llvm import print_module
+        from ...backends.llvm.codegen import compile_object
+
+        host, cpu = self.host, self.cpu
+        return CpuCode(
+            compile_object(print_module(host.functions, cpu.triple), cpu),
+            host.written,
+            cpu,
+            host.sites,
+            any(op.name == "print" for op in self.kernel.body.walk()),
+            calls=(),
+        )

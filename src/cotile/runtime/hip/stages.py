@@ -1,0 +1,43 @@
+"""The steps from a kernel to its device code and its host code."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from ...arch import ArchTarget, CpuTarget
+from ...backends.amd.codegen import finish_devices
+from ...backends.amd.pipeline import lower_kernel
+from ...backends.gpu.host.lowering import written_params
+from ...diagnostics import CompileError
+from ...ir import KernelDef
+from ..cpu.launcher import missing_function
+from ..gpu.stages import GpuStages
+from ..host import HostSource
+
+
+class Stages(GpuStages):
+    def __init__(
+        self,
+        kernel: KernelDef,
+        gpu: ArchTarget,
+        cpu: CpuTarget,
+        cpp: HostSource | None = None,
+    ) -> None:
+        lowered = lower_kernel(kernel, gpu)
+        self.gpu, self.cpp = gpu, cpp
+        self.device = finish_devices(lowered.devices, gpu)
+        super().__init__(kernel, lowered, self.device, cpu)
+
+    @property
+    def written(self) -> tuple[bool, ...]:
+        return written_params(self.lowered.host)
+
+    @property
+    def asm(self) -> str:
+        return self.device.asm()
+
+    @cached_property
+    def object(self) -> bytes:
+        if calls := self.calls:
+            raise CompileError(missing_function(calls[0]))
+        return self.device.object()
