@@ -1,0 +1,1 @@
+"""The driver table of `gpu/host/abi.py`, over the HIP runtime."""
