@@ -89,6 +89,11 @@ class ArchTarget:
         return self.limits.vgpr_file * self.limits.simds * self.wave_size
 
     @property
+    def chiplets(self) -> int:
+        """The dies of the largest part. Each has an L2, and takes blocks in turn."""
+        return 8 if self.family == "cdna" and self.generation >= 3 else 1
+
+    @property
     def scratch_bytes(self) -> int:
         """The most private memory for one lane."""
         return self.limits.wave_scratch // self.wave_size

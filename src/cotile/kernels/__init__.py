@@ -11,6 +11,13 @@ from typing import Any
 from .registry import is_valid_spec
 
 _FAMILIES = {
+    "universal_gemm": (
+        "UniversalGemmSpec",
+        "TileSpec",
+        "TraitSpec",
+        "DataSpec",
+        "build_universal_gemm",
+    ),
     "mfma_gemm": ("MfmaGemmSpec", "build_mfma_gemm", "mfma_gemm_grid"),
 }
 _HOMES = {name: family for family, names in _FAMILIES.items() for name in names}
