@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import reduce
 from math import gcd, prod
 
-from ...ir import E8M0, PtrType, Value, VectorType, as_int
+from ...ir import E8M0, I1, PtrType, Value, VectorType, as_int
 from ..addressing import Box
 from ..gpu.copies import best_run, room_in
 from ..gpu.machine import Machine
 from ..gpu.teams import Team
-from ..gpu.views import View
+from ..gpu.views import View, split_constant
 
 _REGISTER_BYTES = 4
 
@@ -43,7 +44,7 @@ class Stage:
         self, m: Machine, key: Hashable, team: Team, dst: View, src: View
     ) -> None:
         self.m, self.key, self.team = m, key, team
-        shape = [as_int(extent) or 0 for extent in dst.extents]
+        self.shape = shape = [as_int(extent) or 0 for extent in dst.extents]
         self.axis, run = best_run(m, (dst, src))
         self.run = gcd(run, shape[self.axis])
         self.order = [*(n for n in range(len(shape)) if n != self.axis), self.axis]
@@ -58,25 +59,29 @@ class Stage:
     def registers(self) -> int:
         return len(self.steps) * self._run_registers
 
-    def suits(self, dst: View, src: View) -> Value:
-        """Whether `dst` is whole, and no edge of `src` cuts through a run."""
+    def is_cut(self, src: View) -> Value:
+        """Whether an edge of `src` may go through a run."""
         m, edge = self.m, _box(src).high[self.axis]
-        conds = [m.views.is_whole(_box(dst))]
-        if self.run > 1 and not m.bounds.at_most(dst.extents[self.axis], edge):
-            conds.append(m.b.cmp_eq(m.views.most(edge, 0) % self.run, 0))
-        return m.views.all_of(*conds)
+        if self.run == 1 or m.bounds.at_most(self.shape[self.axis], edge):
+            return m.b.const(False, I1)
+        return m.b.cmp_ne(m.views.most(edge, 0) % self.run, 0)
+
+    def _element(self, indices: Sequence[Value]) -> list[Value]:
+        """Where the run with these indices, in `order`, starts."""
+        at = [indices[self.order.index(n)] for n in range(len(indices))]
+        at[self.axis] *= self.run
+        return at
 
     def _each(
         self, first: Value | None, visit: Callable[[int, list[Value]], object]
     ) -> None:
-        m, order = self.m, self.order
-
-        def place(step: int, indices: list[Value]) -> None:
-            indices[-1] *= self.run
-            visit(step, [indices[order.index(n)] for n in range(len(order))])
-
-        first = m.rank(self.team) if first is None else first
-        m.visit_shares(first, self.steps, m.b.indices(self.counts), place)
+        m = self.m
+        m.visit_shares(
+            m.rank(self.team) if first is None else first,
+            self.steps,
+            m.b.indices(self.counts),
+            lambda step, indices: visit(step, self._element(indices)),
+        )
 
     def _data(self, step: int) -> Value:
         return self.m.cell((self.key, "data", step), self.type)
@@ -87,17 +92,32 @@ class Stage:
 
     def load(self, src: View, first: Value | None = None) -> None:
         """A run that is not all there reads as zeros."""
-        m, b, run = self.m, self.m.b, self.run
+        m, b, box, run = self.m, self.m.b, _box(src), self.run
 
-        def visit(step: int, at: Sequence[Value]) -> None:
-            def read() -> None:
-                ptr, size = m.viewer.address(src, at), run * self.type.elem.size
-                b.set(self._data(step), b.ptr_load(ptr, self.type, align=size))
+        def read(step: int, ptr: Value) -> None:
+            size = run * self.type.elem.size
+            b.set(self._data(step), b.ptr_load(ptr, self.type, align=size))
 
+        def read_if_there(step: int, at: Sequence[Value]) -> None:
+            ptr, room = self._source(box, at), room_in(m, box, at, self.axis, run)
             b.set(self._data(step), b.const(0, self.type))
-            m.branch(room_in(m, _box(src), at, self.axis, run) >= run, read)
+            m.branch(room >= run, lambda: read(step, ptr))
 
-        self._each(first, visit)
+        m.branch(
+            m.views.is_whole(m.views.crop(box, [0] * len(self.shape), self.shape)),
+            lambda: self._each(first, lambda n, at: read(n, self._source(box, at))),
+            lambda: self._each(first, read_if_there),
+        )
+
+    def _source(self, box: Box, at: Sequence[Value]) -> Value:
+        """A lane's own part of an address, plus one that scalar registers can hold."""
+        b, dot = self.m.b, self.m.views.dot
+        parts = list(map(split_constant, at))
+        own = b.indices([0 if varying is None else varying for varying, _ in parts])
+        common = b.indices([constant for _, constant in parts])
+        return b.ptr_add(
+            b.ptr_add(box.ptr, dot(own, box.strides)), dot(common, box.strides)
+        )
 
     def aim(self, dst: View) -> None:
         """Keep the addresses for a `store` at a place that cannot see `dst`."""
@@ -108,13 +128,28 @@ class Stage:
         m, b = self.m, self.m.b
 
         def visit(step: int, at: Sequence[Value]) -> None:
-            value = b.get(self._data(step))
-            for elem in self.conversions:
-                value = b.cast(value, elem)
+            value = self._converted(b.get(self._data(step)))
             ptr = m.viewer.address(dst, at) if dst else b.get(self._address(step))
             b.ptr_store(ptr, value, align=self.run * value.elem.size)
 
         self._each(first, visit)
+
+    def mend(self, dst: View, src: View) -> None:
+        """After the stores, copy the elements of the runs that an edge has cut."""
+        m, axis = self.m, self.axis
+
+        def visit(indices: list[Value]) -> None:
+            at = self._element(indices)
+            room = room_in(m, _box(src), at, axis, self.run)
+            with m.loop(at[axis], at[axis] + room % self.run) as index:
+                at[axis] = index
+                value = m.b.ptr_load(m.viewer.address(src, at), self.type.elem)
+                m.b.ptr_store(m.viewer.address(dst, at), self._converted(value))
+
+        m.branch(self.is_cut(src), lambda: m.share(self.team, self.counts, visit))
+
+    def _converted(self, value: Value) -> Value:
+        return reduce(self.m.b.cast, self.conversions, value)
 
     def copy_in_batches(self, dst: View, src: View, registers: int) -> None:
         m, total = self.m, self.steps.stop

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from math import prod
 from typing import NamedTuple
 
@@ -85,25 +86,19 @@ class TransferLowering(DeviceLowering):
         if op.result is not None:
             self.values[op.result] = self.b.const(0, I32)
         if op in self._prefetched:
-            stage = self._prefetched[op][0]
-            self._store_later(op, stage, 0)
-        elif (fresh := self._stage(op)) is not None:
-            self._start(op, fresh)
+            self._store_later(op, self._prefetched[op][0], 0)
+        elif (stage := self._stage(op)) is not None:
+            self._start(op, stage)
         else:
             self.copy_now(op)
 
     def _start(self, op: Op, stage: Stage) -> None:
-        m, (dst, src) = self.m, self._views(op)
+        dst, src = self._views(op)
         if stage.registers + sum(held for _, held in self._stores) > self._spare:
             self.settle()
         if stage.registers > self._spare:
-            m.branch(
-                stage.suits(dst, src),
-                lambda: stage.copy_in_batches(
-                    dst, src, max(self._spare, _LEAST_STAGED)
-                ),
-                lambda: self.copy_now(op),
-            )
+            batch = max(self._spare, _LEAST_STAGED)
+            self._finish(op, stage, lambda: stage.copy_in_batches(dst, src, batch))
             return
         stage.load(src)
         in_flight = self.plan.futures.stays_in_flight(op)
@@ -112,14 +107,23 @@ class TransferLowering(DeviceLowering):
         else:
             self._store_later(op, stage, stage.registers)
 
+    def _has_room(self, op: Op) -> Value:
+        box = self._views(op)[0].box
+        assert box is not None
+        return self.m.views.is_whole(box)
+
+    def _finish(self, op: Op, stage: Stage, store: Callable[[], None]) -> None:
+        """Whole runs are stored without a check, which needs a whole destination."""
+
+        def store_and_mend() -> None:
+            store()
+            stage.mend(*self._views(op))
+
+        self.m.branch(self._has_room(op), store_and_mend, lambda: self.copy_now(op))
+
     def _store_later(self, op: Op, stage: Stage, registers: int) -> None:
-        dst, src = self._views(op)
-
-        def store() -> None:
-            suits = stage.suits(dst, src)
-            self.m.branch(suits, lambda: stage.store(dst), lambda: self.copy_now(op))
-
-        self._stores.append((store, registers))
+        store = partial(stage.store, self._views(op)[0])
+        self._stores.append((partial(self._finish, op, stage, store), registers))
         self.unsettled.append(op)
 
     def complete(self, copies: Sequence[Op]) -> None:
@@ -134,9 +138,9 @@ class TransferLowering(DeviceLowering):
         future = self.values[op.value] = b.get(started) | 1
         stage.aim(dst)
         m.branch(
-            stage.suits(dst, src),
+            m.views.all_of(self._has_room(op), ~stage.is_cut(src)),
             lambda: b.set(serial, future),
-            lambda: self.copy_now(op),
+            lambda: self._finish(op, stage, stage.store),
         )
         self._flights[op] = _Flight(stage, serial, landing)
 
