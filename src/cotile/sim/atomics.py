@@ -32,7 +32,7 @@ def update(strand: Strand, op: Op, spot: Spot) -> Array:
         for operand in (op.arg("value"), *op.args("compare"))
     )
     found = np.empty(len(cells), dtype_of(elem))
-    for turn in _turns(cells):
+    for turn in turns(cells):
         old = convert(
             buffer.read(cells[turn], unseen, dtype_of(stored))[0], stored, elem
         )
@@ -47,7 +47,7 @@ def update(strand: Strand, op: Op, spot: Spot) -> Array:
     return found
 
 
-def _turns(cells: Array) -> Iterator[Array]:
+def turns(cells: Array) -> Iterator[Array]:
     """The positions in `cells`, in rounds that each touch a cell at most once."""
     rank = np.argsort(cells, kind="stable")
     earlier = np.arange(len(cells)) - np.searchsorted(cells[rank], cells[rank])

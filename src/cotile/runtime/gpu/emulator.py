@@ -17,7 +17,7 @@ from ...diagnostics import Diagnostic
 from .driver import Driver
 
 if TYPE_CHECKING:
-    from ...sim.ptx import Statistics
+    from ...sim.gpu.statistics import Statistics
 
 FunctionT = TypeVar("FunctionT")
 

@@ -84,6 +84,13 @@ class GlobalMemory:
         position = bisect_right(self._starts, address)
         return self._regions[position - 1] if position else None
 
+    def near(self, address: int) -> Region | None:
+        """The allocation that `address` is in, or just before or after."""
+        reach = _GAPS["global"] // 2
+        region = self.before(address + reach)
+        is_near = region and address < region.start + region.size + reach
+        return region if is_near else None
+
     def bytes_at(self, address: int, size: int) -> Array:
         """A view for the host."""
         region = self.before(address)

@@ -1,0 +1,41 @@
+"""The driver table over `sim.amd`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+from ...arch import ArchTarget
+from ...ir import KernelDef
+from ...sim.amd import Device, Statistics, param_sizes
+from ..gpu.emulator import EmulatedDriver, Grid
+
+
+@cache
+def emulated_device(gpu: ArchTarget) -> Device:
+    """The one device on which this process emulates a target."""
+    return Device(gpu)
+
+
+class HipEmulator(EmulatedDriver[KernelDef]):
+    """For one kernel, whose device code is `functions` in their final form."""
+
+    def __init__(
+        self, gpu: ArchTarget, functions: Sequence[KernelDef], thunks: Mapping[str, int]
+    ) -> None:
+        self._device, self._module = emulated_device(gpu), functions
+        super().__init__(self._device)
+
+    def _find(self, image: int | None, name: str) -> KernelDef:
+        functions = self._module
+        if image is None:
+            from ...backends.amd.host.copier import copier_module
+
+            functions = copier_module(self._device.gpu).functions
+        return next(function for function in functions if function.name == name)
+
+    def _start(self, function: KernelDef, grid: Grid) -> Statistics:
+        return self._device.launch(
+            *([*self._module, function], function.name, grid.blocks, grid.threads),
+            *(grid.shared, grid.values(param_sizes(function)), grid.cooperative),
+        )
