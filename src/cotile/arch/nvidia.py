@@ -12,12 +12,17 @@ MAX_THREAD_REGISTERS = 255
 
 @dataclass(frozen=True)
 class NvidiaTarget:
-    """`shared_bytes` is the most for one block. `ptx` is the ISA version, times 10."""
+    """`shared_bytes` is the most for one block. `ptx` is the ISA version, times 10.
+
+    A multiprocessor holds at most `warps` warps and `blocks` blocks.
+    """
 
     name: str
     capability: int
     shared_bytes: int
     ptx: int
+    warps: int = 64
+    blocks: int = 32
 
     @property
     def triple(self) -> str:
@@ -42,8 +47,8 @@ NVIDIA_GPUS = {
     gpu.name: gpu
     for gpu in (
         NvidiaTarget("sm_80", 80, 163 << 10, 80),
-        NvidiaTarget("sm_86", 86, 99 << 10, 80),
-        NvidiaTarget("sm_89", 89, 99 << 10, 84),
+        NvidiaTarget("sm_86", 86, 99 << 10, 80, warps=48, blocks=16),
+        NvidiaTarget("sm_89", 89, 99 << 10, 84, warps=48, blocks=24),
         NvidiaTarget("sm_90a", 90, 227 << 10, 84),
     )
 }

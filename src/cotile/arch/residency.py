@@ -1,10 +1,14 @@
-"""How many waves of a kernel an AMD GPU keeps resident."""
+"""How many waves of a kernel a GPU keeps resident."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
 from .amd import ArchTarget
+from .nvidia import REGISTER_FILE, WARP, NvidiaTarget
+
+# An NVIDIA multiprocessor has four schedulers, and keeps some shared memory a block.
+_PARTITIONS, _RESERVED_SHARED = 4, 1024
 
 
 class Occupancy(NamedTuple):
@@ -43,3 +47,22 @@ def occupancy(
     limiter = min(groups, key=groups.__getitem__)
     busiest = -(-groups[limiter] * waves // limits.simds)
     return Occupancy(busiest, groups[limiter], limiter)
+
+
+def nvidia_occupancy(
+    gpu: NvidiaTarget, threads: int, registers: int, shared_bytes: int
+) -> Occupancy:
+    """In AMD's terms: a SIMD is a scheduler. The `limiter` may also be "blocks"."""
+    warps = _rounded(threads, WARP) // WARP
+    per_partition = REGISTER_FILE // _PARTITIONS // (_rounded(registers, 8) * WARP)
+    taken = _rounded(shared_bytes + _RESERVED_SHARED, 128)
+    blocks = {
+        "waves": gpu.warps // warps,
+        "blocks": gpu.blocks,
+        "vgprs": per_partition * _PARTITIONS // warps,
+        "lds": (gpu.shared_bytes + _RESERVED_SHARED) // taken,
+    }
+    limiter = min(blocks, key=blocks.__getitem__)
+    return Occupancy(
+        -(-blocks[limiter] * warps // _PARTITIONS), blocks[limiter], limiter
+    )

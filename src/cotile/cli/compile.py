@@ -10,6 +10,7 @@ from ..ir import to_text
 from ..lang import Program
 from ..runtime import Source, open_backend
 from ..runtime.build import cpp_of
+from ..runtime.targets import report_of
 from .options import add_kernel_options, choose_kernel, source_of
 from .output import check_destination, report, write_file
 
@@ -18,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_kernel_options(parser)
     parser.add_argument(
         "--emit",
-        choices=("ir", "low-ir", "llvm", "asm", "binary"),
+        choices=("ir", "low-ir", "llvm", "asm", "binary", "report"),
         default="asm",
         help="the stage to write (default: asm)",
     )
@@ -36,6 +37,8 @@ def _emit(program: Program, source: Source, args: argparse.Namespace) -> bytes:
         return to_text(kernels).encode(errors="replace")
     backend = open_backend(args.target, cpu=args.cpu)
     cpp = cpp_of(program, source)
+    if args.emit == "report":
+        return f"{report_of(backend, kernels[0], cpp)}\n".encode()
     if args.emit == "binary":
         return backend.compile(kernels[0], cpp).machine_code()
     return backend.emit(kernels[0], args.emit, cpp).encode(errors="replace")

@@ -7,9 +7,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ..diagnostics import Diagnostic, LaunchError
-from .targets import Backend, Code, Launcher
+from .targets import Backend, Code, Launcher, report_of
 
 if TYPE_CHECKING:
+    from ..backends.resources import Report
     from ..ir import KernelDef
     from .host import HostSource
 
@@ -54,6 +55,9 @@ class Kernel:
     @property
     def signature(self) -> str:
         """The name and the parameters, much as a source spells them."""
+        return f"{self.name}({', '.join(self._params())})"
+
+    def _params(self) -> list[str]:
         words = [
             f"{param.value.elem} [{', '.join(str(n or '?') for n in param.dims)}]"
             if param.dims
@@ -61,8 +65,12 @@ class Kernel:
             for param in self.definition.params
         ]
         names = [param.name for param in self.definition.params]
-        params = ", ".join(map(" ".join, zip(words, names, strict=True)))
-        return f"{self.name}({params})"
+        return list(map(" ".join, zip(words, names, strict=True)))
+
+    @property
+    def _entry(self) -> KernelDef:
+        """What the compiled host code takes and gives."""
+        return self.definition
 
     @cached_property
     def ir(self) -> str:
@@ -84,15 +92,20 @@ class Kernel:
     def asm(self) -> str:
         return self._backend.emit(self.definition, "asm", self._host)
 
+    @cached_property
+    def report(self) -> Report:
+        """The registers, memory, occupancy and instructions of its code for a GPU."""
+        return report_of(self._backend, self.definition, self._host)
+
     @property
     def binary(self) -> bytes:
-        """The machine code: an object file for a CPU, and a cubin for NVIDIA."""
+        """The machine code: an object file for a CPU, a cubin, or a HSACO."""
         return self.code.machine_code()
 
     def load(self) -> Launcher:
         """Make the kernel ready to run, as its first call does."""
         if self._launch is None:
-            self._launch = self._backend.load(self.definition, self.code, self.thunks())
+            self._launch = self._backend.load(self._entry, self.code, self.thunks())
         return self._launch
 
     def thunks(self) -> Mapping[str, int]:

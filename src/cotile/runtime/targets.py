@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Generic, Literal, Protocol, TypeVar
 from ..diagnostics import CompileError, Diagnostic
 
 if TYPE_CHECKING:
+    from ..backends.resources import Report
     from ..ir import KernelDef
     from .host import HostSource
 
@@ -59,6 +60,18 @@ class Backend(Protocol, Generic[CodeT]):
 
         `thunks` has the address of each `call`'s symbol, where its C++ is at hand.
         """
+
+
+def report_of(
+    backend: Backend[Code], kernel: KernelDef, cpp: HostSource | None = None
+) -> Report:
+    """What the kernel takes of a GPU, whose back end has a method `report`."""
+    if not hasattr(backend, "report"):
+        message = "only a GPU target has a report of registers and instructions"
+        hint = "choose one such as gfx942 or sm_90a"
+        raise CompileError(Diagnostic("bad-option", message, hint=hint))
+    report: Report = backend.report(kernel, cpp)
+    return report
 
 
 @dataclass(frozen=True)

@@ -60,6 +60,7 @@ DIALECTS = {
         tensor_map=' byval([128 x i8]) align 64 "nvvm.grid_constant"',
         limits={
             "threads": "nvvm.reqntid",
+            "max_workgroup_size": "nvvm.maxntid",
             "min_blocks": "nvvm.minctasm",
             "max_registers": "nvvm.maxnreg",
             "cluster": "nvvm.cluster_dim",

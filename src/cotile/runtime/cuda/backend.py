@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from ...arch import CpuTarget, host_cpu
 from ...arch.nvidia import NVIDIA_GPUS, NvidiaTarget
@@ -16,6 +17,9 @@ from ..host import HostSource
 from ..targets import Launcher, Stage, Target
 from .code import CudaCode
 from .driver import cuda_driver
+
+if TYPE_CHECKING:
+    from ...backends.resources import Report
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,11 @@ class CudaBackend:
         from .stages import Stages
 
         return Stages(kernel, self.gpu, self.cpu, cpp).text(stage)
+
+    def report(self, kernel: KernelDef, cpp: HostSource | None = None) -> Report:
+        from .stages import Stages
+
+        return Stages(kernel, self.gpu, self.cpu, cpp).report()
 
     def load(
         self, kernel: KernelDef, code: CudaCode, thunks: Mapping[str, int]

@@ -5,18 +5,22 @@ from __future__ import annotations
 import re
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from ...arch import CpuTarget
 from ...arch.nvidia import NvidiaTarget
 from ...backends.nvidia.codegen import finish_devices
 from ...backends.nvidia.pipeline import lower_kernel
-from ...backends.nvidia.toolchain import Assembled, assemble
+from ...backends.nvidia.toolchain import Assembled, assemble, disassemble
 from ...diagnostics import CompileError, Location
 from ...ir import KernelDef
 from ..cpu.launcher import missing_function
 from ..gpu.stages import GpuStages
 from ..host import HostSource
 from .code import CudaCode
+
+if TYPE_CHECKING:
+    from ...backends.resources import Report
 
 
 class Stages(GpuStages):
@@ -52,6 +56,13 @@ class Stages(GpuStages):
             made = assembling.result() or Assembled(b"", {}, ())
         device = self.gpu, self.asm, made.usage, made.warnings
         return CudaCode(made.cubin, host.written, *device, host, self.synchronous)
+
+    def report(self) -> Report:
+        from ...backends.resources import read_sass
+
+        code = self.code()
+        listing = disassemble(code.machine_code())
+        return read_sass(listing, self.gpu, code.usage, self.blocks)
 
     def _places(self) -> dict[str, Location]:
         """Where an error of `ptxas` lies: in the author's assembly, or in a launch."""

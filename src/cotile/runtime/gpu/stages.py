@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
@@ -9,12 +10,13 @@ from typing import TYPE_CHECKING, Protocol
 from ...arch import CpuTarget
 from ...backends.gpu.reports import Reports
 from ...backends.gpu.split import Lowered
-from ...ir import KernelDef, Op, to_text
+from ...ir import KernelDef, Op, as_int, to_text
 from ..cpu.launcher import CpuCode
 from ..targets import Stage
 
 if TYPE_CHECKING:
     from ...backends.gpu.host.pipeline import HostModule
+    from ...backends.resources import Block
 
 
 class DeviceModule(Protocol):
@@ -45,6 +47,19 @@ class GpuStages:
     @property
     def launches(self) -> list[Op]:
         return [op for op in self.lowered.host.body.walk() if op.name == "gpu.launch"]
+
+    @property
+    def blocks(self) -> dict[str, Block]:
+        """How each device function is launched, as far as that is known now."""
+        from ...backends.resources import Block
+
+        return {
+            op.text("kernel"): Block(
+                math.prod(as_int(extent) or 0 for extent in op.args("threads")) or None,
+                as_int(op.arg("shared")),
+            )
+            for op in self.launches
+        }
 
     @property
     def calls(self) -> list[Op]:

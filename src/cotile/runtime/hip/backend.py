@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from ...arch import ArchTarget, CpuTarget, host_cpu
 from ...ir import KernelDef
@@ -11,6 +12,9 @@ from ..cpu.library import code_identity
 from ..host import HostSource
 from ..targets import Launcher, Stage, Target
 from .code import HipCode
+
+if TYPE_CHECKING:
+    from ...backends.resources import Report
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,11 @@ class HipBackend:
         from .stages import Stages
 
         return Stages(kernel, self.gpu, self.cpu, cpp).text(stage)
+
+    def report(self, kernel: KernelDef, cpp: HostSource | None = None) -> Report:
+        from .stages import Stages
+
+        return Stages(kernel, self.gpu, self.cpu, cpp).report()
 
     def load(
         self, kernel: KernelDef, code: HipCode, thunks: Mapping[str, int]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from ...arch import ArchTarget, CpuTarget
 from ...backends.amd.codegen import finish_devices
@@ -13,6 +14,9 @@ from ...ir import KernelDef
 from ..cpu.launcher import missing_function
 from ..gpu.stages import GpuStages
 from ..host import HostSource
+
+if TYPE_CHECKING:
+    from ...backends.resources import Report
 
 
 class Stages(GpuStages):
@@ -41,3 +45,10 @@ class Stages(GpuStages):
         if calls := self.calls:
             raise CompileError(missing_function(calls[0]))
         return self.device.object()
+
+    def report(self) -> Report:
+        from ...backends.resources import Report, read_amd_assembly
+
+        if not self.device.functions:
+            return Report(self.gpu.name, ())
+        return read_amd_assembly(self.asm, self.blocks)
