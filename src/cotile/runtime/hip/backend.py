@@ -58,7 +58,8 @@ class HipBackend:
         if self.emulate:
             from .emulator import HipEmulator
 
-            driver = HipEmulator(self.gpu, code.stages.device.functions, thunks)
+            functions, calls = code.stages.device.functions, code.stages.calls
+            driver = HipEmulator(self.gpu, functions, calls, thunks)
         else:
             from .driver import hip_driver
 

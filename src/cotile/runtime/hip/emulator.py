@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 
 from ...arch import ArchTarget
-from ...ir import KernelDef
+from ...ir import KernelDef, Op
 from ...sim.amd import Device, Statistics, param_sizes
 from ..gpu.emulator import EmulatedDriver, Grid
+from ..sim.calls import make_call
 
 
 @cache
@@ -18,12 +19,21 @@ def emulated_device(gpu: ArchTarget) -> Device:
 
 
 class HipEmulator(EmulatedDriver[KernelDef]):
-    """For one kernel, whose device code is `functions` in their final form."""
+    """For one kernel, whose device code is `functions` in their final form.
+
+    `thunks` has the host's code for the symbols of the kernel's C++ `calls`.
+    """
 
     def __init__(
-        self, gpu: ArchTarget, functions: Sequence[KernelDef], thunks: Mapping[str, int]
+        self,
+        gpu: ArchTarget,
+        functions: Sequence[KernelDef],
+        calls: Sequence[Op],
+        thunks: Mapping[str, int],
     ) -> None:
         self._device, self._module = emulated_device(gpu), functions
+        self._calls = calls
+        self._caller = partial(make_call, thunks) if thunks else None
         super().__init__(self._device)
 
     def _find(self, image: int | None, name: str) -> KernelDef:
@@ -38,4 +48,5 @@ class HipEmulator(EmulatedDriver[KernelDef]):
         return self._device.launch(
             *([*self._module, function], function.name, grid.blocks, grid.threads),
             *(grid.shared, grid.values(param_sizes(function)), grid.cooperative),
+            *(self._calls, self._caller),
         )

@@ -86,6 +86,8 @@ class Program:
     memories: list[tuple[str, int | bytes]] = field(default_factory=list)
     observes: bool = False
     spins_far: bool = False
+    # Whether it calls C++, whose effects cannot be undone.
+    calls_out: bool = False
 
 
 class Call(NamedTuple):
@@ -99,8 +101,13 @@ class Call(NamedTuple):
 class Assembler:
     """Each value has a register, which holds it for all the threads of a unit."""
 
-    def __init__(self, gpu: ArchTarget, functions: Mapping[str, KernelDef]) -> None:
-        self.gpu, self.functions = gpu, functions
+    def __init__(
+        self,
+        gpu: ArchTarget,
+        functions: Mapping[str, KernelDef],
+        thunks: Mapping[str, Op],
+    ) -> None:
+        self.gpu, self.functions, self.thunks = gpu, functions, thunks
         self.program = Program("", gpu, [Run(None)])
         self.loops: list[Loop] = []
         self.calls: list[Call] = []

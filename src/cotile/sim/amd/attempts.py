@@ -12,6 +12,7 @@ from dataclasses import replace
 from ...diagnostics import Diagnostic, Location, SimulationError
 from ..gpu.memory import GlobalMemory
 from ..gpu.statistics import Statistics
+from ..ops.calls import Caller
 from .assembler import Program
 from .launch import Launch, Precautions, Restart, Shape
 
@@ -23,13 +24,19 @@ Outcome = int | Diagnostic
 
 
 def run_launch(
-    memory: GlobalMemory, program: Program, shape: Shape, params: Sequence[bytes]
+    memory: GlobalMemory,
+    program: Program,
+    shape: Shape,
+    params: Sequence[bytes],
+    caller: Caller | None,
 ) -> Statistics:
     precautions = Precautions()
+    if program.calls_out:
+        precautions = Precautions(set(memory.regions), linked=True)
 
     def attempt(is_poisoned: Choice) -> tuple[Launch, Outcome]:
         while True:
-            launch = Launch(memory, program, shape, precautions, is_poisoned)
+            launch = Launch(memory, program, shape, precautions, is_poisoned, caller)
             try:
                 launch.run(params)
             except Restart:
@@ -42,7 +49,7 @@ def run_launch(
                 return launch, launch.digest
 
     launch, outcome = attempt(lambda location: True)
-    if suspects := launch.undefined:
+    if (suspects := launch.undefined) and not program.calls_out:
         launch.undo()
         launch, clean = attempt(lambda location: False)
         if clean != outcome:

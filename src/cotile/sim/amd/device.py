@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
 from ...arch import ArchTarget
-from ...ir import KernelDef
+from ...ir import KernelDef, Op
 from ..gpu.device import DeviceMemory
 from ..gpu.faults import require
 from ..gpu.shapes import dims
 from ..gpu.statistics import Statistics
+from ..ops.calls import Caller
 from ..values import dtype_for
 from . import ops  # noqa: F401 (it registers the instructions)
 from .assembler import Assembler, Program
@@ -46,10 +47,13 @@ class Device(DeviceMemory):
         shared_bytes: int,
         params: Sequence[bytes],
         cooperative: bool = False,
+        calls: Sequence[Op] = (),
+        caller: Caller | None = None,
     ) -> Statistics:
         """Run the function `name` to its end. `params` has each parameter's bytes.
 
         `shared_bytes` of LDS follow those of the function's attribute `lds_bytes`.
+        `caller` makes the C++ `calls` of the source, whose symbols are invoked.
         """
         named = {function.name: function for function in functions}
         require(name in named, f"the module has no kernel {name}")
@@ -62,8 +66,9 @@ class Device(DeviceMemory):
             sizes == wanted, f"{name} takes parameters of {wanted} bytes, not {sizes}"
         )
         if kernel not in self._programs:
-            self._programs[kernel] = Assembler(self.gpu, named).assemble(kernel)
-        return run_launch(self._memory, self._programs[kernel], shape, params)
+            thunks = {op.text("symbol"): op for op in calls}
+            self._programs[kernel] = Assembler(self.gpu, named, thunks).assemble(kernel)
+        return run_launch(self._memory, self._programs[kernel], shape, params, caller)
 
     def _check(self, kernel: KernelDef, shape: Shape) -> None:
         grid, block, lds_bytes, cooperative = shape

@@ -16,6 +16,7 @@ from ..gpu.memory import GlobalMemory, Region, align_up
 from ..gpu.shapes import Dims, points
 from ..gpu.statistics import Line, Statistics, summed
 from ..gpu.watch import RaceWatch
+from ..ops.calls import Caller
 from ..values import uniform
 from .assembler import Program
 from .order import WaveOrder
@@ -62,9 +63,10 @@ class Launch:
         shape: Shape,
         precautions: Precautions,
         is_poisoned: Callable[[Location], bool],
+        caller: Caller | None,
     ) -> None:
         self.memory, self.program, self.shape = memory, program, shape
-        self.precautions, self.gpu = precautions, program.gpu
+        self.precautions, self.gpu, self.caller = precautions, program.gpu, caller
         self.block_size, self.blocks = math.prod(shape.block), math.prod(shape.grid)
         self.stride = align_up(self.block_size, self.gpu.wave_size)
         together = 1 if program.spins_far else _THREADS_SIDE_BY_SIDE // self.stride

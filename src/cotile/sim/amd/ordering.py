@@ -76,6 +76,13 @@ class Ordering:
         for channel in self._channels(scope):
             channel.acquire(waves)
 
+    def synchronise(self, waves: Array) -> None:
+        """A barrier with fences, among some waves of a block."""
+        self.release(waves, "workgroup")
+        for channel in self._channels("workgroup"):
+            channel.see(waves, channel.released[waves].max(axis=0))
+            channel.acquire(waves)
+
     def exchange(
         self, threads: Array, addresses: Array, scope: str, *, reads: bool, writes: bool
     ) -> None:

@@ -168,6 +168,21 @@ class Spaces:
             window.defined.put(offsets, np.ones_like(chunks))
         window.region.put(offsets, chunks)
 
+    def expose(self, threads: Array, addresses: Array) -> Array:
+        """The host's addresses, for code that may write anywhere in these memories."""
+        real = addresses.copy()
+        for address in np.unique(addresses).tolist():
+            if (window := self._window(address)) is None:
+                continue
+            chosen = addresses == address
+            real[chosen] += window.region.data.ctypes.data - window.start
+            if window.origins is not None and window.defined is not None:
+                origins = window.origins[threads[chosen]]
+                real[chosen] += origins
+                for origin in np.unique(origins):
+                    window.defined.data[origin : origin + window.size] = 1
+        return real
+
     def locate(
         self, access: Access, threads: Array, addresses: Array, size: int
     ) -> Iterator[Piece]:

@@ -38,9 +38,9 @@ class Unit:
         self._within, self._lanes = within, dict[bytes, Lanes]()
         grid = launch.shape.grid
         indices = np.unravel_index(np.arange(first, first + count), grid[::-1])[::-1]
-        self._block_ids = np.stack(indices, axis=1).astype(np.int32)
+        self.block_ids = np.stack(indices, axis=1).astype(np.int32)
         axes = max((axis + 1 for axis, n in enumerate(grid) if n > 1), default=1)
-        blocks = [tuple(index[:axes]) for index in self._block_ids.tolist()]
+        blocks = [tuple(index[:axes]) for index in self.block_ids.tolist()]
         self.names = Names(blocks, launch.stride)
 
         self.ordering = Ordering(self)
@@ -66,7 +66,7 @@ class Unit:
         return launch.thread_ids[self._within % launch.block_size, axis]
 
     def block_id(self, axis: int) -> Register:
-        ids = self._block_ids[:, axis]
+        ids = self.block_ids[:, axis]
         return int(ids[0]) if (ids == ids[0]).all() else ids[self.block_of]
 
     def who(self, thread: int | None) -> str:

@@ -58,7 +58,7 @@ class GlobalMemory:
 
     def __init__(self) -> None:
         self._starts: list[int] = []
-        self._regions: list[Region] = []
+        self.regions: list[Region] = []
         self._next = dict(_FIRST_ADDRESSES)
 
     def alloc(self, size: int, name: str = "", space: str = "global") -> Region:
@@ -71,18 +71,18 @@ class GlobalMemory:
         region = Region(name, start, size, writable=space == "global")
         position = bisect_right(self._starts, start)
         self._starts.insert(position, start)
-        self._regions.insert(position, region)
+        self.regions.insert(position, region)
         return region
 
     def free(self, address: int) -> None:
         require(address in self._starts, f"no allocation starts at {address:#x}")
         position = self._starts.index(address)
-        del self._starts[position], self._regions[position]
+        del self._starts[position], self.regions[position]
 
     def before(self, address: int) -> Region | None:
         """The last allocation that starts at or before `address`."""
         position = bisect_right(self._starts, address)
-        return self._regions[position - 1] if position else None
+        return self.regions[position - 1] if position else None
 
     def near(self, address: int) -> Region | None:
         """The allocation that `address` is in, or just before or after."""

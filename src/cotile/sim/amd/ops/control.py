@@ -10,6 +10,7 @@ from ...detect import Waiter
 from ...values import Register, blend, dtype_for, settle
 from ..assembler import Assembler, handles, name_of, unknown
 from ..gangs import Gang
+from .calls import emit_call
 
 _ATOMIC_READS = ("atomic ptr_load", "ptr_atomic")
 # A loop that polls lets other waves go first at least once in so many changes.
@@ -180,6 +181,9 @@ def _op_return(asm: Assembler, op: Op) -> None:
 @handles("invoke", kind="")
 def _op_invoke(asm: Assembler, op: Op) -> None:
     name = op.text("name")
+    if name in asm.thunks:
+        emit_call(asm, op, asm.thunks[name])
+        return
     if (callee := asm.functions.get(name)) is None:
         raise unknown(op, f"the function {name}" if name else "calls through pointers")
     if any(call.function is callee for call in asm.calls):
