@@ -106,10 +106,8 @@ __all__ = [
     "WmmaAtom",
     "compile",
     "compile_kernel",
-    "compile_kernel",
     "get_num_threads",
     "load",
-    "lower_kernel_to_llvm",
     "lower_kernel_to_llvm",
     "set_num_threads",
 ]

@@ -14,7 +14,9 @@ from .runtime import Backend, Code, Module, Source, open_backend
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+    from .arch import ArchTarget
     from .ir import KernelDef
+    from .runtime.artifact import KernelArtifact
     from .runtime.build import Build
 
 
@@ -46,9 +48,13 @@ def _source(name: str, text: str | None, target: str, options: SourceOptions) ->
     return Source(name, text, target, dict(defines), include_dirs, tf32, prepack)
 
 
+def _warn(found: Iterable[Diagnostic], stacklevel: int = 3) -> None:
+    for warning in found:
+        warnings.warn(KernelWarning(warning), stacklevel=stacklevel)
+
+
 def _module(build: Build, backend: Backend[Code]) -> Module:
-    for warning in build.warnings:
-        warnings.warn(KernelWarning(warning), stacklevel=3)
+    _warn(build.warnings, 4)
     return Module(build.bind(backend))
 
 
@@ -105,6 +111,51 @@ def compile(
             message = f"the option '{option}' does not apply to a KernelDef"
             raise _bad_option(message, "leave it out")
     return _module(build_kernel(source, backend, target), backend)
+
+
+def _check_definition(kernel: object) -> None:
+    from .ir import KernelDef
+
+    if not isinstance(kernel, KernelDef):
+        message = f"cannot compile a value of type {type(kernel).__name__}"
+        raise _bad_option(message, "pass a builder's .kernel")
+
+
+def compile_kernel(
+    kernel: KernelDef, *, arch: str | ArchTarget = "gfx950"
+) -> KernelArtifact:
+    """Compile a builder's kernel to a HSACO, with no host code and no cache.
+
+    To call the kernel, or for a target other than AMD's, use `compile`.
+    """
+    from .arch import ArchTarget
+    from .runtime.artifact import build_artifact
+
+    _check_definition(kernel)
+    try:
+        gpu = ArchTarget.from_gfx(arch)
+    except ValueError as error:
+        hint = "for another target, use cotile.compile(kernel, target)"
+        raise _bad_option(str(error), hint) from None
+    artifact = build_artifact(kernel, gpu)
+    _warn(artifact.warnings)
+    return artifact
+
+
+def lower_kernel_to_llvm(
+    kernel: KernelDef, *, arch: str | ArchTarget = "gfx950"
+) -> str:
+    """The LLVM text of a builder's kernel for a target: on a GPU, its device code."""
+    from .ir import verify
+    from .runtime.build import check_built
+
+    _check_definition(kernel)
+    target = str(arch)
+    backend = open_backend(target)
+    verify(kernel)
+    resolved, found = check_built(kernel, target)
+    _warn(found)
+    return backend.emit(resolved, "llvm")
 
 
 def set_num_threads(count: int) -> None:

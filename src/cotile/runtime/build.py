@@ -25,7 +25,7 @@ class Build:
     """Every kernel of a source with its code.
 
     `files` holds the digest of each file that was read or looked for. `host` is
-    the C++, where there is a `main()` or a `call`.
+    the C++, where there is a `main()` or a `call`. `kind` calls the kernels.
     """
 
     kernels: tuple[tuple[KernelDef, Code], ...]
@@ -33,10 +33,11 @@ class Build:
     has_main: bool = False
     files: tuple[tuple[Path, str], ...] = ()
     host: HostSource | None = None
+    kind: type[Kernel] = Kernel
 
     def bind(self, backend: Backend[Code]) -> list[Kernel]:
         """The kernels as callables. `backend` is the one that compiled them."""
-        return [Kernel(*pair, backend, self.host) for pair in self.kernels]
+        return [self.kind(*pair, backend, self.host) for pair in self.kernels]
 
 
 def cpp_of(program: Program, source: Source) -> HostSource | None:
@@ -67,17 +68,31 @@ def build_source(source: Source, backend: Backend[Code]) -> Build:
     return build
 
 
+def check_built(
+    kernel: KernelDef, target: str
+) -> tuple[KernelDef, tuple[Diagnostic, ...]]:
+    """What a back end takes for a builder's kernel that verifies, and its warnings."""
+    from ..ir.lanes import is_lane_kernel
+    from ..passes.lanes.levels import resolve_lane_ops
+
+    if not is_lane_kernel(kernel):
+        kernel = resolve_lane_ops(kernel)
+    return kernel, run_checks([kernel], target)
+
+
 def build_kernel(kernel: KernelDef, backend: Backend[Code], target: str) -> Build:
     """Verify, check and compile a copy of `kernel`, so that its builder may go on."""
     from ..ir import from_text, to_text, verify
+    from ..ir.lanes import is_lane_kernel
+    from .lanes import LaneKernel
 
     verify(kernel)
     text = to_text(kernel, locations=True)
 
     def make() -> Build:
-        copy = from_text(text)
-        warnings = run_checks([copy], target)
-        return Build(((copy, backend.compile(copy)),), warnings)
+        copy, warnings = check_built(from_text(text), target)
+        kind = LaneKernel if is_lane_kernel(copy) else Kernel
+        return Build(((copy, backend.compile(copy)),), warnings, kind=kind)
 
     key = cache.make_key("kernel", backend.identity, text)
     return cache.remember(key, Build, make)

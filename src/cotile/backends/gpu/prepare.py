@@ -66,7 +66,9 @@ def _is_per_block(op: Op) -> bool:
     return op.name == "alloc" and op.value.tensor.space == "shared"
 
 
-class _Preparation(Rewriter):
+class Unroller(Rewriter):
+    """Writes out the loops that ask for it, or that are better so."""
+
     def rewrite(self, op: Op) -> None:
         if op.name == "for" and _is_unrolled(op):
             (counter,) = op.body.args
@@ -75,8 +77,6 @@ class _Preparation(Rewriter):
                 self.rewrite_ops(op.body.ops)
         elif op.name == "for" and _is_partly_unrolled(op):
             self._unroll_partly(op)
-        elif op.name == "copy":
-            self._rewrite_copy(op)
         else:
             self.clone(op)
 
@@ -92,6 +92,14 @@ class _Preparation(Rewriter):
                 self.rewrite_ops(op.body.ops)
         with b.scf_for(rest, stop, step) as self.values[counter]:
             self.rewrite_ops(op.body.ops)
+
+
+class _Preparation(Unroller):
+    def rewrite(self, op: Op) -> None:
+        if op.name == "copy":
+            self._rewrite_copy(op)
+        else:
+            super().rewrite(op)
 
     def _of_first_block(self, view: Value) -> Value:
         """`view` as the cluster's first block computes it, so that any can copy it."""

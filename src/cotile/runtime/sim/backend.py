@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from ...diagnostics import CompileError, Diagnostic, KernelWarning
 from ...ir import KernelDef, PtrType, TensorType
+from ...ir.lanes import is_lane_kernel
 from ...sim import Caller, Simulator
 from ..host import HostSource
 from ..targets import Code, Launcher, Stage, Target
@@ -48,13 +50,24 @@ class SimLauncher:
         return result
 
 
+@dataclass(frozen=True)
+class SimCode(Code):
+    """`program` is the kernel itself, or the tile IR of a lane kernel."""
+
+    program: KernelDef
+
+
 class SimBackend:
     """It interprets the kernel's own IR, so it has no code and no later stages."""
 
     identity = "sim"
 
-    def compile(self, kernel: KernelDef, cpp: HostSource | None = None) -> Code:
-        return Code(b"", Simulator(kernel).written)
+    def compile(self, kernel: KernelDef, cpp: HostSource | None = None) -> SimCode:
+        if is_lane_kernel(kernel):
+            from ...passes.lanes.expand import expand_lanes
+
+            kernel = expand_lanes(kernel, find_divergence=True)
+        return SimCode(b"", Simulator(kernel).written, kernel)
 
     def emit(
         self, kernel: KernelDef, stage: Stage, cpp: HostSource | None = None
@@ -64,13 +77,13 @@ class SimBackend:
         raise CompileError(Diagnostic("bad-option", message, hint=hint))
 
     def load(
-        self, kernel: KernelDef, code: Code, thunks: Mapping[str, int]
+        self, kernel: KernelDef, code: SimCode, thunks: Mapping[str, int]
     ) -> Launcher:
         if not thunks:
-            return SimLauncher(kernel).launch
+            return SimLauncher(code.program).launch
         from .calls import make_call
 
-        return SimLauncher(kernel, partial(make_call, thunks)).launch
+        return SimLauncher(code.program, partial(make_call, thunks)).launch
 
 
 def open_backend(target: Target) -> SimBackend:
