@@ -111,5 +111,5 @@ def test_other_mistakes():
     )
     b, atom = IRBuilder("k"), MfmaAtom.f16_16x16x32()
     short = b.const(0, VectorType(F16, 4))
-    with pytest.raises(TypeError, match="takes A as vec<f16, 8>, not vec<f16, 4>"):
+    with pytest.raises(TypeError, match="vec<f16, 8>"):
         atom.emit(b, short, short, atom.zero_acc(b))

@@ -119,11 +119,7 @@ class MmaAtom:
 
     def emit(self, b: IRBuilder, a: Value, bb: Value, c: Value) -> Value:
         """`c + a @ bb`, on this lane's fragments."""
-        given, wanted = (a, bb, c), (self.op.a_type, self.op.b_type, self.op.c_type)
-        for name, value, type in zip("ABC", given, wanted, strict=True):
-            if value.type is not type:
-                raise TypeError(f"{self.name} takes {name} as {type}, not {value.type}")
-        return b.mma(self.name, a, bb, c)
+        return b.mma(self.op, a, bb, c)
 
     def zero_acc(self, b: IRBuilder) -> Value:
         zero = 0.0 if self.dtype_out.is_float else 0

@@ -9,6 +9,7 @@ from functools import cached_property
 
 from ..ir import I32, I64, IRBuilder, ScalarType, Value
 from ..ir.builder import Index
+from ..ir.misuse import bad_call
 from .indices import NARROW_LIMIT, alike, both, dot, known, packed_strides
 from .transforms import Bound, Transform
 
@@ -45,12 +46,12 @@ class TensorDescriptor:
         if strides is None:
             strides = packed_strides([n for n in lengths[1:] if n is not None])
         if not len(axes) == len(set(axes)) == len(lengths) == len(strides):
-            raise ValueError(
+            raise bad_call(
                 f"{name} needs a length, a stride and a name of its own for each axis, "
                 f"but has {list(lengths)}, {list(strides)} and {list(axes)}"
             )
         if any((known(length) or 0) < 0 for length in lengths):
-            raise ValueError(f"{name} cannot have the lengths {list(lengths)}")
+            raise bad_call(f"{name} cannot have the lengths {list(lengths)}")
         return cls(name, axes, tuple(lengths), tuple(strides), dtype)
 
     def transform(self, *transforms: Transform) -> TensorDescriptor:
@@ -66,11 +67,11 @@ class TensorDescriptor:
         for name in (*lower, *bounded):
             if name not in used:
                 names = ", ".join(sorted(used))
-                raise ValueError(f"{self.name} has no coordinate {name!r}, but {names}")
+                raise bad_call(f"{self.name} has no coordinate {name!r}, but {names}")
             if lower[name] > 1:
-                raise ValueError(f"two transforms of {self.name} compute {name!r}")
+                raise bad_call(f"two transforms of {self.name} compute {name!r}")
         if len(self._steps) < sum(bool(t.lower) for t in self.transforms):
-            raise ValueError(f"the transforms of {self.name} form a cycle")
+            raise bad_call(f"the transforms of {self.name} form a cycle")
 
     @cached_property
     def _bounds(self) -> list[Bound]:

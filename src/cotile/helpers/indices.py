@@ -7,6 +7,7 @@ from typing import cast
 
 from ..ir import I32, I64, IRBuilder, ScalarType, Value, as_int
 from ..ir.builder import Index
+from ..ir.misuse import bad_call
 
 # Offsets below this fit in an i32.
 NARROW_LIMIT = 1 << 31
@@ -14,7 +15,7 @@ NARROW_LIMIT = 1 << 31
 
 def builder_of(value: Value) -> IRBuilder:
     if not isinstance(value, Value) or value.builder is None:
-        raise TypeError(f"expected a value that a builder made, not {value!r}")
+        raise bad_call(f"expected a value that a builder made, not {value!r}")
     return cast(IRBuilder, value.builder)
 
 

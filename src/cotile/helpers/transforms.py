@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..ir import I64, IRBuilder, PtrType, Value
 from ..ir.builder import Index
+from ..ir.misuse import bad_call
 from .indices import alike, as_index, dot, known, packed_strides, product
 
 
@@ -132,7 +133,7 @@ def unmerge(upper: str, into: Sequence[str], dims: Sequence[Index]) -> Transform
     """`into` are the coordinates of row-major position `upper` in the shape `dims`."""
     names = _one_each(into, dims, "dims")
     if any(isinstance(dim, int) and dim < 1 for dim in dims):
-        raise ValueError(f"cannot unmerge {upper!r} into {list(dims)}: use extents > 0")
+        raise bad_call(f"cannot unmerge {upper!r} into {list(dims)}: use extents > 0")
     extent = product(dims[0], packed_strides(dims[1:])[0])
     return _Unmerge((upper,), names, extents=(extent,), dims=tuple(dims))
 
@@ -156,7 +157,5 @@ def _one_each(
     names: Sequence[str], numbers: Sequence[Index], what: str
 ) -> tuple[str, ...]:
     if isinstance(names, str) or not names or len(names) != len(numbers):
-        raise ValueError(
-            f"give a list of {len(numbers)} names for {what}, not {names!r}"
-        )
+        raise bad_call(f"give a list of {len(numbers)} names for {what}, not {names!r}")
     return tuple(names)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from ..ir import I64, IRBuilder, PtrType, ScalarType, Value, VectorType
 from ..ir.builder import Index, Operand
+from ..ir.misuse import bad_call
 from .descriptors import Located, TensorDescriptor
 from .indices import NARROW_LIMIT, as_index, builder_of, dot, known, shifted
 from .transforms import Transform, pad
@@ -58,7 +59,7 @@ class TensorView:
         names, pads = self.desc.upper_names, []
         for axis in axes or range(self.rank):
             if self.shape[axis] is None:
-                raise ValueError(f"{names[axis]!r} has no known extent: use `pad`")
+                raise bad_call(f"{names[axis]!r} has no known extent: use `pad`")
             pads.append(pad(names[axis], 0, self.shape[axis]))
         return self.transform(*pads)
 
@@ -290,12 +291,15 @@ def make_buffer_view(
     strides: Sequence[Index] | None = None,
     coord_names: Sequence[str] | None = None,
 ) -> BufferView:
-    """As `make_global_view`, through a new buffer resource. It is for AMD only.
+    """As `make_global_view`, through a buffer resource. It is for AMD only.
 
-    A resource spans less than 2 GiB. More is refused here, or else fails the launch.
+    `base` is a pointer, or what `buffer_rsrc` made of one. A view must span less than
+    2 GiB: more is refused here, or else fails the launch.
     """
+    made = getattr(base, "op", None)
+    pointer = made.arg("ptr") if made and made.name == "amd.buffer" else base
     view = make_global_view(
-        base, shape, dtype, strides=strides, coord_names=coord_names
+        pointer, shape, dtype, strides=strides, coord_names=coord_names
     )
     b, desc = builder_of(base), view.desc
     lasts = [b.sub(as_index(b, extent, I64), 1) for extent in shape]
@@ -308,4 +312,5 @@ def make_buffer_view(
     if known(fits) == 0:
         b.refuse(message, hint)
     b.require(fits, message, hint=hint)
-    return BufferView(b.buffer_rsrc(base, b.max(size, 0)), desc, base)
+    resource = b.buffer_rsrc(base, b.max(size, 0)) if base is pointer else base
+    return BufferView(resource, desc, pointer)

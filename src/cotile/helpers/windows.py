@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from ..arch import LaneMap
 from ..ir import IRBuilder, ScalarType, Value, VectorType
 from ..ir.builder import Index, Operand
+from ..ir.misuse import bad_call
 from .descriptors import Located
 from .indices import known, shifted
 from .views import TensorView, joined, part_of
@@ -26,7 +27,7 @@ class TileWindow:
 
     def __post_init__(self) -> None:
         if not len(self.lengths) == len(self.origin) == self.view.rank:
-            raise ValueError(
+            raise bad_call(
                 f"a window of {self.view.desc.name} needs {self.view.rank} lengths and "
                 f"origins, not {len(self.lengths)} and {len(self.origin)}"
             )
@@ -46,11 +47,20 @@ class TileWindow:
             b.refuse(f"the window takes {len(self.origin)} indices, not {len(local)}")
         return [shifted(b, *pair) for pair in zip(self.origin, local, strict=True)]
 
-    def _inside(self, b: IRBuilder, local: Sequence[Index]) -> list[Index]:
-        for index, length in zip(local, self.lengths, strict=False):
-            if (number := known(index)) is not None and not 0 <= number < length:
-                b.refuse(f"index {number} is outside a window of {list(self.lengths)}")
-        return self._from_origin(b, local)
+    def _inside(
+        self, b: IRBuilder, local: Sequence[Index], n: int = 1, axis: int = -1
+    ) -> list[Index]:
+        """The view's indices, for `n` elements. Constants are checked."""
+        indices = self._from_origin(b, local)
+        for position, length in enumerate(self.lengths):
+            count = n if position == axis % len(local) else 1
+            first = known(local[position]) or 0
+            if not 0 <= first <= length - count:
+                b.refuse(
+                    f"{count} elements from index {first} on reach outside a window of "
+                    f"{list(self.lengths)}"
+                )
+        return indices
 
     def locate(self, b: IRBuilder, *local: Index) -> Located:
         return self.view.locate(b, self._inside(b, local))
@@ -67,7 +77,7 @@ class TileWindow:
     def load_vec(
         self, b: IRBuilder, *local: Index, n: int, aligned: bool = False, axis: int = -1
     ) -> Value:
-        indices = self._inside(b, local)
+        indices = self._inside(b, local, n, axis)
         return self.view.load_vec(b, indices, n, aligned=aligned, axis=axis)
 
     def store_vec(
@@ -79,7 +89,7 @@ class TileWindow:
         aligned: bool = False,
         axis: int = -1,
     ) -> None:
-        indices = self._inside(b, local)
+        indices = self._inside(b, local, getattr(value.type, "count", 1), axis)
         self.view.store_vec(b, indices, value, n, aligned=aligned, axis=axis)
 
 
