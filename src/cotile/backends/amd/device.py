@@ -18,12 +18,13 @@ from ..gpu.teams import Team
 from .events import AmdEvent
 from .interleave import interleave
 from .lockstep import Lockstep
+from .producers import share_producers
 from .products import AmdTiling, multiply
 from .transfers import TransferLowering
 
 
 def lower_device(kernel: KernelDef, gpu: ArchTarget) -> Device:
-    kernel, tiling = prepare_device(kernel), AmdTiling(gpu)
+    kernel, tiling = share_producers(prepare_device(kernel)), AmdTiling(gpu)
     plan = Plan(kernel, tiling)
     try:
         return _Lowering(plan, gpu).finish()
@@ -37,7 +38,7 @@ def lower_device(kernel: KernelDef, gpu: ArchTarget) -> Device:
 class _Lowering(TransferLowering):
     def __init__(self, plan: Plan, gpu: ArchTarget) -> None:
         super().__init__(plan, gpu)
-        self.gpu, self.lockstep = gpu, Lockstep(plan)
+        self.lockstep = Lockstep(plan)
         self._spinning = {loop.body for loop in self.lockstep.spins}
         self._interleaves = False
 

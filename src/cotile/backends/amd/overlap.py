@@ -14,13 +14,13 @@ _WORK = ("mma", "apply", "reduce", "for", "loop", "parallel")
 
 
 class Prefetch(NamedTuple):
-    """The next round's loads start just `before` an op of the loop's body.
+    """The next round's loads start just `before` an op of the loop's body, or its end.
 
     The pure ops of `recipe` compute the copy's views from the counter.
     """
 
     copy: Op
-    before: Op
+    before: Op | Region
     recipe: Sequence[Op]
 
 
@@ -80,12 +80,14 @@ class Overlaps:
         plan, ops = self._plan, loop.body.ops
         if _can_leave(loop):
             return
+        # A round that waits for an event gives the loads that much time.
+        end = loop.body if any(op.name == "wait" for op in ops) else None
         for position, copy in enumerate(ops):
             if not is_load(copy) or any(
                 map(plan.is_written, roots_of(copy.arg("src")))
             ):
                 continue
-            before = next(filter(_is_work, ops[position:]), None)
+            before = next(filter(_is_work, ops[position:]), end)
             recipe = _recipe(copy.operands, ops[:position])
             if before is not None and recipe is not None:
                 yield Prefetch(copy, before, recipe)

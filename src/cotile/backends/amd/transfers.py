@@ -37,12 +37,24 @@ class _Flight(NamedTuple):
     landing: Op | Region
 
 
-def _spare_registers(plan: Plan, gpu: ArchTarget) -> int:
+class _Prefetched(NamedTuple):
+    stage: Stage
+    prefetch: Prefetch
+    loop: Op
+
+
+def _registers_for(copy: Op, plan: Plan, gpu: ArchTarget) -> int:
+    """What the fragments of the threads that make a copy leave for copies."""
+    block, fragments = plan.block, plan.fragments.registers
     held = sum(
         prod(fragment.shape) // fragment.layout.threads
-        for fragment in plan.fragments.registers.values()
+        for root, fragment in fragments.items()
+        if any(
+            block.team(op).mask & block.team(copy).mask
+            for op, _ in plan.memory.accesses[root]
+        )
     )
-    room = min(gpu.registers, gpu.register_file // plan.block.threads)
+    room = min(gpu.registers, gpu.register_file // block.threads)
     return min(max(room - held - _OTHER_REGISTERS, _LEAST_STAGED), _MOST_STAGED)
 
 
@@ -53,18 +65,20 @@ class TransferLowering(DeviceLowering):
         super().__init__(plan)
         self.start(AmdMachine(self.b, plan))
         self._overlaps = Overlaps(plan)
-        self._budget = _spare_registers(plan, gpu)
+        self.gpu = gpu
         self._flights: dict[Op, _Flight] = {}
-        self._prefetched: dict[Op, tuple[Stage, Prefetch, Op]] = {}
+        self._prefetched: dict[Op, _Prefetched] = {}
         # The second halves of the unsettled copies, and the registers of each.
         self._stores: list[tuple[Callable[[], None], int]] = []
 
-    @property
-    def _spare(self) -> int:
-        stages = [
-            held[0] for held in (*self._flights.values(), *self._prefetched.values())
-        ]
-        return self._budget - sum(stage.registers for stage in stages)
+    def _spare(self, copy: Op) -> int:
+        """The registers that `copy` can have, beside those in use for long."""
+        held = (*self._flights.values(), *self._prefetched.values())
+        taken = sum(entry.stage.registers for entry in held)
+        return _registers_for(copy, self.plan, self.gpu) - taken
+
+    def may_overlap(self, op: Op, copy: Op) -> bool:
+        return op.name in ("var", "get", "set") or super().may_overlap(op, copy)
 
     def _stage(self, copy: Op) -> Stage | None:
         if not is_load(copy):
@@ -86,18 +100,18 @@ class TransferLowering(DeviceLowering):
         if op.result is not None:
             self.values[op.result] = self.b.const(0, I32)
         if op in self._prefetched:
-            self._store_later(op, self._prefetched[op][0], 0)
+            self._store_later(op, self._prefetched[op].stage, 0)
         elif (stage := self._stage(op)) is not None:
             self._start(op, stage)
         else:
             self.copy_now(op)
 
     def _start(self, op: Op, stage: Stage) -> None:
-        dst, src = self._views(op)
-        if stage.registers + sum(held for _, held in self._stores) > self._spare:
+        (dst, src), spare = self._views(op), self._spare(op)
+        if stage.registers + sum(held for _, held in self._stores) > spare:
             self.settle()
-        if stage.registers > self._spare:
-            batch = max(self._spare, _LEAST_STAGED)
+        if stage.registers > spare:
+            batch = max(spare, _LEAST_STAGED)
             self._finish(op, stage, lambda: stage.copy_in_batches(dst, src, batch))
             return
         stage.load(src)
@@ -173,14 +187,18 @@ class TransferLowering(DeviceLowering):
     def rewrite_region(self, region: Region) -> None:
         super().rewrite_region(region)
         self._land_at(region)
+        self._prefetch_at(region)
 
     def lower(self, op: Op) -> None:
-        for stage, prefetch, loop in list(self._prefetched.values()):
-            if prefetch.before is op:
+        self._prefetch_at(op)
+        super().lower(op)
+
+    def _prefetch_at(self, place: Op | Region) -> None:
+        for stage, prefetch, loop in self._prefetched.values():
+            if prefetch.before is place:
                 following = self.value(loop.body.args[0]) + self.value(loop.arg("step"))
                 with self._round(loop, prefetch, following):
                     stage.load(self.tiles[prefetch.copy.arg("src")])
-        super().lower(op)
 
     def _op_for(self, op: Op) -> None:
         """Each round of a loop stores what the round before it has loaded."""
@@ -190,9 +208,9 @@ class TransferLowering(DeviceLowering):
             # What is proved of a counter that could be any holds for every round.
             with self._round(op, prefetch, b.get(b.var(start))):
                 stage = self._stage(prefetch.copy)
-                if stage is not None and stage.registers <= self._spare:
+                if stage is not None and stage.registers <= self._spare(prefetch.copy):
                     stage.load(self.tiles[prefetch.copy.arg("src")])
-                    self._prefetched[prefetch.copy] = stage, prefetch, op
+                    self._prefetched[prefetch.copy] = _Prefetched(stage, prefetch, op)
         super()._op_for(op)
         self._prefetched = outer
 
