@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import os
-
 from ...arch import CpuTarget
 from ...ir import KernelDef
 from ..cpu.library import load_library
-from ..gpu.driver import Driver, connect
+from ..gpu.driver import Driver, connect, driver_path
 from ..gpu.vendors import NVIDIA
 
-_CONNECTED: dict[str, Driver] = {}
+_CONNECTED: dict[bytes, Driver] = {}
 
 
 def _build_cuda(cpu: CpuTarget) -> list[KernelDef]:
@@ -21,8 +19,8 @@ def _build_cuda(cpu: CpuTarget) -> list[KernelDef]:
 
 def cuda_driver() -> Driver:
     """Raises `LaunchError` where there is no driver, or no GPU."""
-    path = os.environ.get(NVIDIA.variable) or NVIDIA.libraries[0]
+    path = driver_path(NVIDIA)
     if path not in _CONNECTED:
         library = load_library("cuda", _build_cuda)
-        _CONNECTED.setdefault(path, connect(NVIDIA, library, os.fsencode(path)))
+        _CONNECTED.setdefault(path, connect(NVIDIA, library, path))
     return _CONNECTED[path]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import os
 from collections.abc import Callable
 
 from ...arch import CpuTarget
@@ -14,13 +15,16 @@ from .vendors import Vendor
 
 
 class Driver:
-    """`table` is the address of a `DRIVER`, which is valid while this object lives."""
+    """`table` is the address of a `DRIVER`, which is valid while this object lives.
+
+    `copier` is the machine code that the table points to, if any.
+    """
 
     # Whether calls may bypass `holds` and `run`.
     is_native = True
 
-    def __init__(self, table: int) -> None:
-        self.table = table
+    def __init__(self, table: int, *, copier: bytes | None = None) -> None:
+        self.table, self._copier_code = table, copier
 
     def holds(self, address: int) -> bool:
         """Whether it can reach a tensor that is said to be on a GPU."""
@@ -43,12 +47,19 @@ def host_library() -> Library:
     return load_library("gpu", _build_host, symbols=runtime_library().symbols)
 
 
-def connect(vendor: Vendor, library: Library, path: bytes) -> Driver:
+def driver_path(vendor: Vendor) -> bytes:
+    """The driver library that the user has named, or nothing."""
+    return os.fsencode(os.environ.get(vendor.variable, ""))
+
+
+def connect(
+    vendor: Vendor, library: Library, path: bytes, copier: bytes | None = None
+) -> Driver:
     """A new table of `library` over the driver `path`. Raises `LaunchError`."""
-    prototype = ctypes.CFUNCTYPE(*[ctypes.c_char_p] * 3)
+    prototype = ctypes.CFUNCTYPE(*[ctypes.c_char_p] * 4)
     function = prototype(library.symbols[f"cotile_{vendor.api}_connect"])
     link = ctypes.create_string_buffer(LINK.size)
-    if reason := function(link, path):
+    if reason := function(link, path, copier):
         raise LaunchError(
             Diagnostic(
                 "no-driver",
@@ -57,4 +68,4 @@ def connect(vendor: Vendor, library: Library, path: bytes) -> Driver:
                 f"{vendor.requirement}, or without one by emulate=True or --emulate",
             )
         )
-    return Driver(*LINK.unpack(link.raw, "driver"))
+    return Driver(*LINK.unpack(link.raw, "driver"), copier=copier)

@@ -12,8 +12,8 @@ class Vendor:
     """`platform` names its software, and `api` the prefix of its functions.
 
     `devices` are DLPack's numbers for its memory, the usual one first, and
-    `default_stream` is DLPack's number for its default stream. Its driver is the
-    first of `libraries` that loads, unless `variable` names another.
+    `default_stream` is DLPack's number for its default stream. `variable` may name
+    its driver library.
     """
 
     name: str
@@ -21,7 +21,6 @@ class Vendor:
     api: str
     devices: tuple[int, ...]
     default_stream: int
-    libraries: tuple[str, ...]
     variable: str
     requirement: str
 
@@ -32,7 +31,6 @@ NVIDIA = Vendor(
     api="cuda",
     devices=(CUDA_DEVICE, MANAGED_DEVICE),
     default_stream=1,
-    libraries=("libcuda.so.1",),
     variable="COTILE_CUDA_DRIVER",
     requirement="a driver for CUDA 12 or later",
 )
@@ -42,7 +40,6 @@ AMD = Vendor(
     api="hip",
     devices=(ROCM_DEVICE,),
     default_stream=0,
-    libraries=("libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so"),
     variable="COTILE_HIP_DRIVER",
     requirement="ROCm 6 or later",
 )

@@ -18,6 +18,10 @@ stream, in order.
 - `load(IMAGE*, char* name, GRID*)` sets the grid's function, which stays valid.
 - `encode(void* map, MAP*)` writes the 128 bytes of a tensor map.
 - `launch(GRID*)`.
+
+`cotile_cuda_connect(LINK*, char* path, void* copier)` and `cotile_hip_connect` give the
+link a new table over the driver library `path`, or the usual one if that is empty.
+`copier` is the machine code of `COPIER`, or null where the driver compiles it.
 """
 
 from __future__ import annotations

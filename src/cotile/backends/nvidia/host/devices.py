@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ....ir import I32, I64, PTR, U8, IRBuilder, Value
+from ....ir import I32, I64, PTR, IRBuilder, Value
 from ...cpu.native import libc
 from ...cpu.native.function import is_set, is_zero, native
-from ...gpu.host.abi import IMAGE, LINK, MAX_DEVICES
+from ...gpu.host.abi import IMAGE, LINK
 from .api import CONSTANTS, POOL_PROPERTIES
 from .calls import GPU, Calls
 
@@ -15,7 +15,7 @@ _KEPT_BYTES = 256 << 20
 
 
 @native(PTR, PTR, PTR, result=PTR)
-def cuda_locate(b: IRBuilder, link: Value, address: Value, device: Value) -> None:
+def driver_locate(b: IRBuilder, link: Value, address: Value, device: Value) -> None:
     cuda, count = Calls(b, link), len(_QUERIES)
     numbers = [CONSTANTS[f"CU_POINTER_ATTRIBUTE_{name}"] for name in _QUERIES]
     queries = b.data(b"".join(number.to_bytes(4, "little") for number in numbers))
@@ -68,16 +68,12 @@ def _check_chip(cuda: Calls, image: Value) -> None:
 
 
 @native(PTR, PTR, result=PTR)
-def cuda_open(b: IRBuilder, link: Value, image: Value) -> None:
+def driver_open(b: IRBuilder, link: Value, image: Value) -> None:
     """Use the thread's context if it is on the device, or else the primary one."""
     cuda, current = Calls(b, link), b.var(b.const(-1, I32))
     with b.scf_if(is_set(b, cuda.get(PTR, "cuCtxGetCurrent"))):
         b.set(current, cuda.get(I32, "cuCtxGetDevice"))
-    wanted = LINK.load(b, link, "device")
-    device = b.select(wanted < 0, b.max(b.get(current), 0), wanted)
-    with b.scf_if(device >= MAX_DEVICES):
-        cuda.refuse(f"GPU %d is beyond the first {MAX_DEVICES}", device)
-    LINK.store(b, link, "device", device)
+    device = cuda.choose_device(b.max(b.get(current), 0))
     with b.scf_if(is_zero(b, GPU.load(b, cuda.gpu, "chip", atomic=True))):
         cuda.forward(survey(b, link))
     _check_chip(cuda, image)
@@ -91,7 +87,7 @@ def cuda_open(b: IRBuilder, link: Value, image: Value) -> None:
 
 
 @native(PTR, result=PTR)
-def cuda_close(b: IRBuilder, link: Value) -> None:
+def driver_close(b: IRBuilder, link: Value) -> None:
     cuda = Calls(b, link)
     with b.scf_if(is_set(b, LINK.load(b, link, "restore"))):
         cuda.get(PTR, "cuCtxPopCurrent_v2")
@@ -120,7 +116,7 @@ def _lacks_pools(cuda: Calls) -> Value:
 
 
 @native(PTR, I64, PTR, result=PTR)
-def cuda_allocate(b: IRBuilder, link: Value, size: Value, address: Value) -> None:
+def driver_allocate(b: IRBuilder, link: Value, size: Value, address: Value) -> None:
     cuda = Calls(b, link)
     with b.scf_if(_lacks_pools(cuda)):
         b.ptr_store(address, cuda.get(PTR, "cuMemAlloc_v2", size))
@@ -135,7 +131,7 @@ def cuda_allocate(b: IRBuilder, link: Value, size: Value, address: Value) -> Non
 
 
 @native(PTR, PTR, result=PTR)
-def cuda_release(b: IRBuilder, link: Value, address: Value) -> None:
+def driver_release(b: IRBuilder, link: Value, address: Value) -> None:
     cuda = Calls(b, link)
     plain, pooled = b.scf_if_else(_lacks_pools(cuda))
     with plain:
@@ -143,56 +139,4 @@ def cuda_release(b: IRBuilder, link: Value, address: Value) -> None:
         cuda.run("cuMemFree_v2", address)
     with pooled:
         cuda.run("cuMemFreeAsync", address, cuda.stream)
-    cuda.succeed()
-
-
-@native(PTR, result=PTR)
-def cuda_wait(b: IRBuilder, link: Value) -> None:
-    cuda = Calls(b, link)
-    cuda.run("cuStreamSynchronize", cuda.stream)
-    cuda.succeed()
-
-
-@native(PTR, PTR, PTR, I64, result=PTR)
-def cuda_upload(
-    b: IRBuilder, link: Value, to: Value, source: Value, size: Value
-) -> None:
-    """It waits, because the driver may read pinned memory at any later time."""
-    cuda = Calls(b, link)
-    cuda.run("cuMemcpyHtoDAsync_v2", to, source, size, cuda.stream)
-    b.ret(cuda_wait(b, link))
-
-
-@native(PTR, PTR, PTR, I64, result=PTR)
-def cuda_download(
-    b: IRBuilder, link: Value, to: Value, source: Value, size: Value
-) -> None:
-    cuda = Calls(b, link)
-    cuda.run("cuMemcpyDtoHAsync_v2", to, source, size, cuda.stream)
-    b.ret(cuda_wait(b, link))
-
-
-@native(PTR, PTR, I64, result=PTR)
-def cuda_zero(b: IRBuilder, link: Value, to: Value, size: Value) -> None:
-    cuda = Calls(b, link)
-    cuda.run("cuMemsetD8Async", to, b.const(0, U8), size, cuda.stream)
-    cuda.succeed()
-
-
-@native(PTR, PTR, PTR, result=PTR)
-def signal(b: IRBuilder, link: Value, event: Value, stream: Value) -> None:
-    cuda = Calls(b, link)
-    cuda.run("cuEventRecord", event, cuda.stream)
-    cuda.run("cuStreamWaitEvent", stream, event, 0)
-    cuda.succeed()
-
-
-@native(PTR, PTR, result=PTR)
-def cuda_precede(b: IRBuilder, link: Value, stream: Value) -> None:
-    cuda = Calls(b, link)
-    event = cuda.get(PTR, "cuEventCreate", "CU_EVENT_DISABLE_TIMING")
-    reason = signal(b, link, event, stream)
-    status = cuda.attempt("cuEventDestroy_v2", event)
-    cuda.forward(reason)
-    cuda.check("cuEventDestroy", status)
     cuda.succeed()

@@ -73,7 +73,7 @@ def _emit_shared_limit(cuda: Calls, kernel: Value) -> Value:
 
 
 @native(PTR, PTR, PTR, PTR, result=PTR)
-def cuda_load(
+def driver_load(
     b: IRBuilder, link: Value, image: Value, name: Value, grid: Value
 ) -> None:
     cuda = Calls(b, link)
@@ -91,7 +91,7 @@ def cuda_load(
 
 
 @native(PTR, PTR, PTR, result=PTR)
-def cuda_encode(b: IRBuilder, link: Value, encoded: Value, map: Value) -> None:
+def driver_encode(b: IRBuilder, link: Value, encoded: Value, map: Value) -> None:
     cuda = Calls(b, link)
     type = b.ptr_load(
         b.ptr_add(b.data(bytes(MAP_TYPES)), MAP.load(b, map, "dtype")), U8
@@ -132,7 +132,7 @@ def _emit_attributes(b: IRBuilder, grid: Value, config: Value) -> None:
 
 
 @native(PTR, PTR, result=PTR)
-def cuda_launch(b: IRBuilder, link: Value, grid: Value) -> None:
+def driver_launch(b: IRBuilder, link: Value, grid: Value) -> None:
     cuda, config = Calls(b, link), b.stack(LAUNCH_CONFIG.size)
     kernel, shared = (GRID.load(b, grid, name) for name in ("function", "shared"))
     sizes = [GRID.load(b, grid, n, a) for n in ("blocks", "threads") for a in range(3)]

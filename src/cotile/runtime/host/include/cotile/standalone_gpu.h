@@ -31,14 +31,14 @@ struct Link {
 
 }  // namespace cotile
 
-extern "C" const char* cotile_cuda_connect(cotile::Link*, const char* path);
+extern "C" const char* cotile_cuda_connect(cotile::Link*, const char* path, const void* copier);
 
 namespace cotile {
 
 inline void* connect_driver() {
   const char* chosen = std::getenv("COTILE_CUDA_DRIVER");
   Link link{};
-  if (auto reason = cotile_cuda_connect(&link, chosen && *chosen ? chosen : "libcuda.so.1"))
+  if (auto reason = cotile_cuda_connect(&link, chosen ? chosen : "", nullptr))
     fail(std::string("cannot use NVIDIA's driver: ") + reason);
   return link.driver;
 }
