@@ -22,6 +22,7 @@ from .diagnostics import (
     SimulationError,
 )
 from .runtime import Kernel, Module
+from .runtime.statistics import record_statistics
 from .version import VERSION
 
 if TYPE_CHECKING:
@@ -109,5 +110,6 @@ __all__ = [
     "get_num_threads",
     "load",
     "lower_kernel_to_llvm",
+    "record_statistics",
     "set_num_threads",
 ]

@@ -16,6 +16,7 @@ from ..diagnostics import KernelWarning
 from ..runtime import Kernel, open_backend
 from ..runtime.build import build_source
 from ..runtime.host import HostSource
+from ..runtime.statistics import record_statistics
 from .inputs import make_inputs
 from .options import add_kernel_options, choose_kernel, source_of
 from .output import (
@@ -114,7 +115,7 @@ def _run_kernel(kernel: Kernel, args: argparse.Namespace) -> None:
     inputs = make_inputs(kernel.definition, written, sizes, given, args.seed or 0)
     kernel.load()
     with _reporting_warnings(args), only_json_on_stdout(args):
-        with _interruptible():
+        with _interruptible(), record_statistics() as launches:
             start = time.perf_counter()
             result = kernel(*inputs.values())
             seconds = time.perf_counter() - start
@@ -124,6 +125,8 @@ def _run_kernel(kernel: Kernel, args: argparse.Namespace) -> None:
             outputs["return"] = result
         for name, value in outputs.items():
             print(describe(name, value))
+        for statistics in launches:
+            print(statistics)
         place = f"emulated {args.target}" if args.emulate else args.target
         print(f"{kernel.name} ran in {describe_time(seconds)} on {place}")
     if args.output is not None:

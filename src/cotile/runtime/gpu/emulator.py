@@ -7,13 +7,14 @@ from __future__ import annotations
 
 import ctypes
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar
 
 from ...backends.cpu.structs import Struct
 from ...backends.gpu.host import abi
 from ...diagnostics import Diagnostic
+from ..statistics import note_launch
+from ..statistics import record_statistics as record_statistics
 from .driver import Driver
 
 if TYPE_CHECKING:
@@ -22,19 +23,7 @@ if TYPE_CHECKING:
 FunctionT = TypeVar("FunctionT")
 
 _LOCK = threading.RLock()
-_RECORDS: list[list[Statistics]] = []
 _FAILED = ctypes.create_string_buffer(b"the emulator has raised an error")
-
-
-@contextmanager
-def record_statistics() -> Iterator[list[Statistics]]:
-    """Enters as a list, to which each emulated launch of a kernel adds an item."""
-    records: list[Statistics] = []
-    _RECORDS.append(records)
-    try:
-        yield records
-    finally:
-        _RECORDS[:] = [other for other in _RECORDS if other is not records]
 
 
 def read_field(struct: Struct, address: int, field: str) -> tuple[int, ...]:
@@ -168,5 +157,4 @@ class EmulatedDriver(Driver, Generic[FunctionT]):
         statistics = self._start(function, shape)
         self._findings += statistics.warnings
         if name != abi.COPIER:
-            for records in _RECORDS:
-                records.append(statistics)
+            note_launch(statistics)
