@@ -107,3 +107,12 @@ def test_index_arithmetic_does_not_import_numpy():
         "sys.exit('numpy' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+def test_the_package_loads_the_builder_on_first_use():
+    program = (
+        "import sys, cotile; assert 'cotile.ir' not in sys.modules;"
+        "from cotile import *; assert 'llvmlite' not in sys.modules;"
+        "assert IRBuilder is cotile.ir.IRBuilder and MfmaAtom is cotile.arch.MfmaAtom"
+    )
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0

@@ -12,6 +12,7 @@ param %4.v: vec<f32, 4>
 """
 BLOCK = 'parallel (%0), () [level = "block"] { (%10: i64)'
 THREAD = 'parallel (%0), () [level = "thread"] { (%11: i64)'
+LAUNCH = "launch (%0, %0, %0) [block = (64, 1, 1)]"
 
 
 def read(body, result=""):
@@ -67,6 +68,9 @@ def test_well_formed_kernels_pass(build):
         ('%5: i64 = ptr_atomic %3, %0, () [kind = "cas"]', "a value to compare with"),
         ('%5: ptr<u8, global> = data [hex = "0g"]', "hexadecimal"),
         ("invoke (), ()", "either a name or a target"),
+        (f"{LAUNCH}; {LAUNCH}", "it is stated twice"),
+        (f"if %1 {{; {LAUNCH}; }} {{; }}", "inside a loop or a branch"),
+        ('ptr_store %3, %0, () [ordering = "acquire"]', "it cannot be acquire"),
         ("param %5: var<i32>", "a cell cannot be a parameter"),
         ("param %5: tensor<f32, [4], global> [dims = (5)]", "do not spell"),
     ],

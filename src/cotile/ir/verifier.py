@@ -9,8 +9,9 @@ from ..diagnostics import UNKNOWN, CompileError, Diagnostic, Location
 from .constants import is_exact
 from .core import MAX_NESTING, Const, KernelDef, Op, Param, Region, Value
 from .declare import CONSTRAINTS, Attr
+from .lanes import stated_launch
 from .ops import LEVELS
-from .types import MAX_RANK, PtrType, TensorType, Type, VarType
+from .types import MAX_RANK, SPACES, PtrType, ScalarType, TensorType, Type, VarType
 
 _LOOPS = ("for", "loop")
 _PROMISES = {"noalias": "bool", "readonly": "bool", "writeonly": "bool", "align": "int"}
@@ -33,6 +34,10 @@ _KINDS: Mapping[str, Callable[[Attr], bool]] = {
 def _type_fault(type: Type) -> str | None:
     if not isinstance(type, Type):
         return f"{type!r} is not a type"
+    if isinstance(type, TensorType) and (
+        not isinstance(type.elem, ScalarType) or type.space not in SPACES
+    ):
+        return f"{type} does not have a scalar type and a memory space"
     if isinstance(type, TensorType) and (
         type.rank > MAX_RANK or any(n is not None and n < 0 for n in type.shape)
     ):
@@ -250,8 +255,10 @@ class _Verifier:
             return f"regions nest more than {MAX_NESTING} deep"
         if op.name == "parallel":
             return _level_fault(op.text("level"), place.level)
-        if op.name == "launch" and place.depth:
-            return "it stands inside a loop or a branch"
+        if op.name == "launch":
+            if place.depth:
+                return "it stands inside a loop or a branch"
+            return None if op is stated_launch(self.kernel) else "it is stated twice"
         if not op.definition.terminator:
             return None
         if not is_last:

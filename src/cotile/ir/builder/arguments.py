@@ -24,6 +24,7 @@ _Class = TypeVar("_Class", bound=type)
 _CORE = frozenset(
     ("here", "refuse", "append", "adopt", "operand", "arith", "emit", "compute")
 )
+_CALLING_BACK = ("static_for", "static_if")
 _ABSTRACT: Mapping[type, type] = {int: Integral, float: Real}
 _NOUNS: Mapping[object, str] = {
     Type: "a type such as F32 or PtrType(F32)",
@@ -98,20 +99,28 @@ def _fault(
 
 def _explained(name: str, method: FunctionType) -> Callable[..., Any]:
     @wraps(method)
-    def call(*args: Any, **named: Any) -> Any:
+    def call(builder: Any, /, *args: Any, **named: Any) -> Any:
+        if is_outermost := builder._seeks_line and name not in _CALLING_BACK:
+            builder.loc, builder._seeks_line = builder.here(), False
         try:
-            return method(*args, **named)
+            return method(builder, *args, **named)
         except (AttributeError, LookupError, TypeError, ValueError):
-            fault = _fault(name, method, args, named)
+            fault = _fault(name, method, (builder, *args), named)
             if fault is None:
                 raise
+        finally:
+            if is_outermost:
+                builder._seeks_line = True
         raise fault from None
 
     return call
 
 
 def explain_arguments(builder: _Class) -> _Class:
-    """Make each public method of a builder class name the argument that it fails on."""
+    """Make each public method of a builder class name the argument that it fails on.
+
+    It also looks up its author's line, once for all the ops that it emits.
+    """
     for name in dir(builder):
         method = getattr(builder, name)
         if isinstance(method, FunctionType) and name[0] != "_" and name not in _CORE:

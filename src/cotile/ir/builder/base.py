@@ -11,7 +11,7 @@ from ...diagnostics import UNKNOWN, Location
 from .. import ops as _ops  # noqa: F401  (registers the declarations)
 from ..constants import represent
 from ..core import Const, KernelDef, Number, Op, Region, Value
-from ..declare import OPS, Attr, OpDef
+from ..declare import OPS, Attr
 from ..fold import FOLDERS
 from ..misuse import author_frame, bad_call, line_of
 from ..types import (
@@ -33,13 +33,6 @@ Index = Value | int
 Group = Value | Sequence[Value] | None
 
 
-def _pack(definition: OpDef, groups: Sequence[Group]) -> tuple[tuple[Value, ...], ...]:
-    packed: tuple[tuple[Value, ...], ...] = ()
-    for group in groups:
-        packed += ((group,) if isinstance(group, Value) else tuple(group or ()),)
-    return packed + ((),) * (len(definition.operands) - len(packed))
-
-
 class BaseBuilder:
     """The insertion point, and what every family of methods needs.
 
@@ -55,6 +48,8 @@ class BaseBuilder:
         if not isinstance(kernel_name, str):
             raise bad_call(f"a kernel's name must be a str, not {kernel_name!r}")
         self._capture_loc = capture_loc is None or capture_loc
+        # Off during a method, whose many ops share the line that `loc` then holds.
+        self._seeks_line = self._capture_loc
         self._lines: dict[tuple[str, int], Location] = {}
         self.loc = UNKNOWN
         self.loc = self.here()
@@ -67,7 +62,7 @@ class BaseBuilder:
 
     def here(self) -> Location:
         """The location that the next op gets."""
-        if not self._capture_loc:
+        if not self._seeks_line:
             return self.loc
         frame = author_frame()
         key = frame.f_code.co_filename, frame.f_lineno
@@ -90,8 +85,8 @@ class BaseBuilder:
         **attrs: Attr,
     ) -> Op:
         """Append an op as it is. Trailing operand groups may be left out."""
-        definition = OPS[name]
-        op = Op(definition, _pack(definition, groups), attrs, self.here(), regions)
+        op = self._new_op(name, groups, attrs)
+        op.regions = regions
         self._complete(op, type)
         self.region.ops.append(op)
         return op
@@ -100,10 +95,27 @@ class BaseBuilder:
         self, name: str, /, *groups: Group, type: Type | None = None, **attrs: Attr
     ) -> Value:
         """The result of an op, which is not emitted if it folds or repeats one."""
-        definition = OPS[name]
-        op = Op(definition, _pack(definition, groups), attrs, self.here())
+        op = self._new_op(name, groups, attrs)
         result = self.append(op, type)
         return op.value if result is None else result
+
+    def _new_op(self, name: str, groups: Sequence[Group], attrs: dict[str, Attr]) -> Op:
+        if not isinstance(name, str) or (definition := OPS.get(name)) is None:
+            self.refuse(f"there is no op {name!r}", "docs/ir.md lists the ops")
+        packed: tuple[tuple[Value, ...], ...] = ()
+        for group in groups:
+            packed += ((group,) if isinstance(group, Value) else self._values(group),)
+        packed += ((),) * (len(definition.operands) - len(packed))
+        return Op(definition, packed, attrs, self.here())
+
+    def _values(self, group: Sequence[Value] | None) -> tuple[Value, ...]:
+        if group is None:
+            return ()
+        values = tuple(group) if hasattr(group, "__iter__") else (group,)
+        for value in values:
+            if not isinstance(value, Value):
+                self.refuse(f"an op takes values, not {value!r}", hint_for(value))
+        return values
 
     def append(self, op: Op, type: Type | None) -> Value | None:
         """Append a new op, unless it folds or repeats one. Gives its result, if any.
@@ -148,7 +160,10 @@ class BaseBuilder:
             for value in group:
                 key.append(value.type)
         count = len(self._checked)
-        self._checked.add(tuple(key))
+        try:
+            self._checked.add(tuple(key))
+        except TypeError:  # No valid attribute is unhashable: the check will say which.
+            return True
         return len(self._checked) > count
 
     def _check(self, op: Op, fault: Callable[[Op], str | None]) -> None:

@@ -101,10 +101,9 @@ class LoopBuilder(ControlBuilder):
         if len(values) != len(cells):
             self.refuse(f"the loop carries {len(cells)} values, not {len(values)}")
         for cell, value in zip(cells, values, strict=True):
-            if isinstance(value, Value) and cell.type != VarType(value.type):
-                self.refuse(
-                    f"{cell.name!r} is a {cell.type}, but is given {value.type}"
-                )
+            carried = cell.type.content if isinstance(cell.type, VarType) else None
+            if isinstance(value, Value) and value.type != carried:
+                self.refuse(f"{cell.name!r} is {carried}, but is given {value.type}")
             self.set(cell, value)
 
     def unroll(self, start: int, stop: int | None = None, step: int = 1) -> range:

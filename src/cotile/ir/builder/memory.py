@@ -135,8 +135,8 @@ class MemoryBuilder(VectorBuilder):
             self.refuse(f"expected an array from `smem_alloc`, not {type}")
         if len(indices) != len(type.shape):
             self.refuse(f"{type} takes {len(type.shape)} indices, not {len(indices)}")
-        offset = self.const(0, I32)
-        for index, extent in zip(indices, type.shape, strict=True):
+        offset = self._as_i32(indices[0])
+        for index, extent in zip(indices[1:], type.shape[1:], strict=True):
             offset = self.add(self.mul(offset, extent), self._as_i32(index))
         known = as_int(offset)
         if known is not None and not 0 <= known < math.prod(type.shape):
@@ -145,6 +145,8 @@ class MemoryBuilder(VectorBuilder):
 
     def _as_i32(self, index: Index) -> Value:
         value = self.operand(index, I32)
+        if value.type is I32:
+            return value
         if not isinstance(value.type, ScalarType) or not value.type.is_integer:
             self.refuse(f"an index must be an integer, not {value.type}")
         return self.cast(value, I32)
