@@ -217,7 +217,7 @@ class Spaces:
         offsets = addresses - window.start
         bits = int(np.bitwise_or.reduce(offsets))
         if bits % access.align:
-            at = int((offsets % access.align).argmax())
+            at = int((offsets % access.align != 0).argmax())
             raise Fault(
                 "misaligned",
                 f"{access.site.kind.value} {size} bytes at byte {offsets[at]} of "
