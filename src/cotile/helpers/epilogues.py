@@ -145,7 +145,7 @@ class CShuffleEpilogue(_Epilogue):
             for skip in range(0, grid.run, count)
         ]
         steps = [(down, across) for *_, down, across in pieces if down < layout.rows]
-        cursor = layout.cursor(*grid.origin(b.thread_id_x()), steps)
+        cursor = layout.cursor(b, grid.origin, grid.threads, steps)
         pointers = cursor.pointers(b, lds)
         for start in range(0, len(pieces), len(steps)):
             with b.scf_if(b.cmp_eq(first, pieces[start][2])):

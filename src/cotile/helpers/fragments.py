@@ -102,7 +102,7 @@ class FragmentReader:
             for outer in bands
             for k in range(first, first + self._span, self._count)
         ]
-        cursor = layout.cursor(*self.origin(b.thread_id_x()), steps)
+        cursor = layout.cursor(b, self.origin, grid.threads, steps)
 
         def read(tile: Value) -> Fragments:
             parts = (self._read(b, pointer) for pointer in cursor.pointers(b, tile))

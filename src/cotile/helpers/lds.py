@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ..arch import ArchTarget, lds_conflicts
-from ..arch.banks import WIDEST_ACCESS
+from ..arch.banks import BANK_BYTES, WIDEST_ACCESS
 from ..arch.lane_maps import Coordinate
 from ..ir import I32, IRBuilder, ScalarType, Value, VectorType
 
 Step = tuple[int, int]
+# From a thread's index to a row and a column, on arrays and on values alike.
+Origin = Callable[[Coordinate], tuple[Coordinate, Coordinate]]
+
+
+def _set_bits(number: int) -> list[int]:
+    return [bit for bit in range(number.bit_length()) if number >> bit & 1]
 
 
 def words(size: int) -> VectorType:
@@ -34,8 +41,8 @@ class LdsAccess(NamedTuple):
 class LdsLayout:
     """A row-major tile whose rows are padded, swizzled, or both.
 
-    `pad` elements follow each row. A row falls into chunks of 16 bytes, and each set
-    bit `i` of its index xors `swizzle[i]` into the index of each of its chunks.
+    `pad` elements follow each row. The tile falls into chunks of 16 bytes, and each set
+    bit `i` of a row's index xors `swizzle[i]` into the numbers of that row's chunks.
     """
 
     dtype: ScalarType
@@ -47,11 +54,12 @@ class LdsLayout:
     def __post_init__(self) -> None:
         if min(self.rows, self.columns, self.pad + 1) < 1:
             raise ValueError(f"{self} needs positive extents, and no negative padding")
-        if any(self.swizzle) and self.columns % self._span:
-            raise ValueError(
-                f"the swizzle {self.swizzle} moves elements within runs of "
-                f"{self._span}, which do not divide {self.columns} columns"
-            )
+        for bit, mask in enumerate(self.swizzle):
+            if mask and not 0 < mask < self._room(bit):
+                raise ValueError(
+                    f"in {self} two chunks would collide: keep swizzle[{bit}] below "
+                    f"{self._room(bit)}"
+                )
 
     @property
     def chunk(self) -> int:
@@ -68,45 +76,59 @@ class LdsLayout:
         """The bytes of the tile."""
         return self.rows * self.pitch
 
-    @property
-    def period(self) -> int:
-        """The rows after which the swizzle repeats."""
-        return 1 << len(self.swizzle)
+    def _room(self, bit: int) -> int:
+        """The chunks among which a bit may swap: a row's, or a few narrow rows'."""
+        aligned = self.pitch & -self.pitch
+        if aligned == self.pitch:
+            aligned *= math.gcd(self.rows, 1 << bit)
+        return max(aligned // WIDEST_ACCESS, 1)
 
     @property
-    def _span(self) -> int:
-        return self.chunk << max(self.swizzle, default=0).bit_length()
+    def keeps_rows(self) -> bool:
+        """Whether the rows follow each other with no gap, each in its own place."""
+        return not self.pad and max(self.swizzle, default=0) < self._room(0)
 
-    def swizzled(self, row: Coordinate, column: Coordinate) -> Coordinate:
-        """The column where an element is kept, and equally the one kept at `column`."""
+    def twist(self, row: Coordinate) -> Coordinate:
+        """What is xored into the offsets of a row's bytes."""
         # All the bits of the row that move by one distance do so in one shift.
         moves: dict[int, int] = {}
         for bit, mask in enumerate(self.swizzle):
-            for place in range((mask * self.chunk).bit_length()):
-                if mask * self.chunk >> place & 1:
-                    moves[place - bit] = moves.get(place - bit, 0) | 1 << bit
+            for place in _set_bits(mask * WIDEST_ACCESS):
+                moves[place - bit] = moves.get(place - bit, 0) | 1 << bit
+        twist: Coordinate = row * 0
         for distance, bits in moves.items():
-            taken = row & bits
-            column = column ^ (
-                taken << distance if distance > 0 else taken >> -distance
-            )
-        return column
+            twist ^= (row & bits) << max(distance, 0) >> max(-distance, 0)
+        return twist
 
     def offset(self, row: Coordinate, column: Coordinate) -> Coordinate:
         """The byte of an element, from ints, NumPy arrays or a builder's values."""
-        return row * self.pitch + self.swizzled(row, column) * self.dtype.size
+        return (row * self.pitch + column * self.dtype.size) ^ self.twist(row)
 
-    def cursor(self, row: Value, column: Value, steps: Sequence[Step]) -> LdsCursor:
-        """The elements that lie `steps` down and across from a lane's own."""
-        bases: dict[Step, Value] = {}
-        places = []
-        for down, across in steps:
-            near = down % self.period, across % self._span if self.swizzle else 0
-            if near not in bases:
-                bases[near] = self.offset(row + near[0], column + near[1])
-            rest = (down - near[0]) * self.pitch + (across - near[1]) * self.dtype.size
-            places.append((bases[near], rest))
-        return LdsCursor(tuple(places))
+    def cursor(
+        self, b: IRBuilder, origin: Origin, threads: int, steps: Sequence[Step]
+    ) -> LdsCursor:
+        """The elements that lie `steps` down and across from each thread's `origin`.
+
+        Steps that are the same distance apart in all `threads` share a register.
+        """
+        rows, columns = origin(np.arange(threads))
+        downs, acrosses = np.array([(0, 0), *steps]).T[..., None]
+        own, *tables = self.offset(rows + downs, columns + acrosses)
+        row, column = origin(b.thread_id_x())
+        start = self.offset(row, column)
+        bases: dict[bytes, tuple[Value, int]] = {}
+        places = {}
+        for number in sorted(range(len(steps)), key=lambda n: tables[n][0]):
+            table, (down, across) = tables[number], steps[number]
+            first, flips = int(table[0]), table ^ own
+            if (pattern := (table - first).tobytes()) not in bases:
+                if (flips == flips[0]).all():
+                    bases[pattern] = start ^ int(flips[0]), first
+                else:
+                    bases[pattern] = self.offset(row + down, column + across), first
+            base, reached = bases[pattern]
+            places[number] = base, first - reached
+        return LdsCursor(tuple(places[number] for number in range(len(steps))))
 
     def conflicts(self, arch: str | ArchTarget, accesses: Sequence[LdsAccess]) -> int:
         """The cycles that bank conflicts add to `accesses`."""
@@ -120,19 +142,21 @@ class LdsLayout:
         self, arch: str | ArchTarget, accesses: Sequence[LdsAccess]
     ) -> LdsLayout:
         """This tile with the swizzle that leaves `accesses` the fewest conflicts."""
-        chunks = self.columns // self.chunk if self.columns % self.chunk == 0 else 1
-        masks = [1 << place for place in range((chunks & -chunks).bit_length() - 1)]
-        varying = 0
-        for access in accesses:
-            varying |= int(np.bitwise_or.reduce(access.rows ^ access.rows[0]))
+        varying = np.bitwise_or.reduce(
+            [a.rows ^ a.rows[0] for a in accesses], axis=None
+        )
+        banks = ArchTarget.from_gfx(arch).lds.count * BANK_BYTES // WIDEST_ACCESS
         best = replace(self, swizzle=())
         cost = best.conflicts(arch, accesses)
         # Conflicts are linear in the row's bits, so each can be settled in turn.
-        for bit in (bit for bit in range(varying.bit_length()) if varying >> bit & 1):
+        for bit in _set_bits(int(varying)):
             settled = best.swizzle + (0,) * (bit - len(best.swizzle))
-            for mask in masks if cost else ():
+            masks = [1 << place for place in _set_bits(min(self._room(bit), banks) - 1)]
+            # Lanes differ in the low bits of their chunks already, so those come last
+            # among the masks that stay in the row.
+            for mask in sorted(masks, key=lambda mask: (mask >= self._room(0), -mask)):
                 layout = replace(self, swizzle=(*settled, mask))
-                if (found := layout.conflicts(arch, accesses)) < cost:
+                if cost and (found := layout.conflicts(arch, accesses)) < cost:
                     best, cost = layout, found
         return best
 

@@ -1,6 +1,6 @@
 """Copies of tile after tile of a matrix from global memory to LDS, by a whole block.
 
-`start` and `finish` are the fast path. Its buffer resource is rebased for each tile, so
+`start` and `finish` are the fast path. Its buffer resource starts at the tile's rows, so
 the matrix may have any size, but it serves only the first `fast_tiles`. `load` serves
 any tile, at any alignment, and writes zeros beyond the matrix.
 """
@@ -47,10 +47,13 @@ class CoalescedTileLoader:
         self._pitch = matrix.stride * matrix.dtype.size
         # LLVM clamps in a vector register, and would then loop over lanes at each load.
         self._bytes = b.to_sgpr_u32(b.clamp(matrix.rows, 0, threads.rows)) * self._pitch
+        self._first = b.buffer_rsrc(matrix.ptr, self._bytes)
         turned = range(threads.chunk if threads.transposed else 1)
         steps = [(y, x + i) for y, x in threads.steps for i in turned]
         self._cursor = layout.cursor(
-            *threads.in_lds(self._row, self._column),
+            b,
+            lambda thread: threads.in_lds(*threads.origin(thread)),
+            threads.threads,
             [threads.in_lds(*step) for step in steps],
         )
         self._offsets = self._buffer_offsets()
@@ -104,19 +107,22 @@ class CoalescedTileLoader:
             count = (matrix.rows - spare) // threads.rows
         return b.select(aligned & near, b.max(count, 0), 0)
 
-    def _buffer(self, index: Index, wanted: Value) -> Value:
+    def _buffer(self, index: Index) -> tuple[Value, Index]:
+        """A tile's resource and scalar offset. All of its rows are within 2 GiB."""
         b, threads = self.b, self.threads
-        step = (threads.rows, 0) if self.axis == 0 else (0, threads.columns)
-        start = self.matrix.address(b, *(b.index(index) * extent for extent in step))
-        return b.buffer_rsrc(start, b.select(wanted, self._bytes, 0))
+        if self.axis == 1:
+            return self._first, index * (threads.columns * threads.dtype.size)
+        start = self.matrix.address(b, b.index(index) * threads.rows, 0)
+        # Chips differ on a load that is partly outside, so the last one must not be.
+        return b.buffer_rsrc(start, self._bytes + threads.width), 0
 
-    def start(self, index: Index, wanted: Value, lds: Value) -> list[Value]:
-        """Begin to copy a tile to `lds`, or zeros unless it is `wanted`.
+    def start(self, index: Index, lds: Value) -> list[Value]:
+        """Begin to copy one of the `fast_tiles` to `lds`.
 
         Beyond the edge that is not along `axis`, the tile holds unspecified values.
         """
-        buffer, type = self._buffer(index, wanted), words(self.threads.width)
-        return [self.b.buffer_load(buffer, at, 0, type) for at in self._offsets]
+        (buffer, skip), type = self._buffer(index), words(self.threads.width)
+        return [self.b.buffer_load(buffer, at, skip, type) for at in self._offsets]
 
     def finish(self, started: Sequence[Value], lds: Value) -> None:
         """Write what `start` gave. A barrier then shows the tile to the block."""
@@ -174,11 +180,14 @@ class AsyncTileLoader(CoalescedTileLoader):
     is_direct = True
 
     @staticmethod
-    def why_not(threads: ThreadMap) -> str | None:
+    def why_not(threads: ThreadMap, layout: LdsLayout) -> str | None:
         """Why a tile cannot be loaded straight to LDS, or None if it can."""
         if threads.transposed:
             return "a direct load cannot transpose its tile"
-        if threads.shape[2] > 1 or threads.reach < threads.columns:
+        if not layout.keeps_rows:
+            return "a direct load cannot skip padding, or swap rows"
+        _, down, strips = threads.shape
+        if strips > 1 or down & down - 1 or threads.reach < threads.columns:
             return (
                 f"direct loads of {threads.width} bytes by {threads.threads} threads "
                 f"do not cover a {threads.rows}x{threads.columns} tile of "
@@ -187,26 +196,24 @@ class AsyncTileLoader(CoalescedTileLoader):
         return None
 
     def _buffer_offsets(self) -> list[Value]:
-        if self.layout.pad:
-            raise ValueError("a direct load cannot skip padding: use a swizzle")
-        if reason := self.why_not(self.threads):
+        b, layout, size = self.b, self.layout, self.threads.dtype.size
+        if reason := self.why_not(self.threads, layout):
             raise ValueError(f"{reason}: use CoalescedTileLoader")
-        b, layout = self.b, self.layout
         self._wave = b.readfirstlane(b.thread_id_x()) * self.threads.width
-        starts, offsets = {}, []
-        for down, _ in self._pieces():
-            if (near := down % layout.period) not in starts:
-                column = layout.swizzled(self._row + near, self._column)
-                starts[near] = self._offset(self._row, column)
-            offsets.append(starts[near] + self._pitch * down)
-        return offsets
+        # A piece's rows and a thread's share no bit, so their twists are independent.
+        own = self._column ^ layout.twist(self._row) // size
+        return [
+            self._offset(self._row, own ^ layout.twist(down) // size)
+            + self._pitch * down
+            for down, _ in self._pieces()
+        ]
 
-    def start(self, index: Index, wanted: Value, lds: Value) -> list[Value]:
-        b, buffer = self.b, self._buffer(index, wanted)
+    def start(self, index: Index, lds: Value) -> list[Value]:
+        b, (buffer, skip) = self.b, self._buffer(index)
         first, dwords = b.smem_ptr_add(lds, self._wave), self.threads.width // I32.size
         for (down, _), offset in zip(self._pieces(), self._offsets, strict=True):
             place = b.smem_ptr_add(first, down * self.layout.pitch)
-            b.async_buffer_load_lds(buffer, place, offset, 0, dwords)
+            b.async_buffer_load_lds(buffer, place, offset, skip, dwords)
         return []
 
     def finish(self, started: Sequence[Value], lds: Value) -> None:

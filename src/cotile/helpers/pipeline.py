@@ -7,12 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
 from itertools import accumulate
-from typing import TypeVar
 
 from ..ir import IRBuilder, Value
+from ..ir.builder import Index
 from .loaders import CoalescedTileLoader
-
-_Read = TypeVar("_Read")
 
 
 @dataclass(frozen=True)
@@ -54,6 +52,8 @@ class SoftwarePipeline:
     def __post_init__(self) -> None:
         if self.buffers not in (1, 2):
             raise ValueError(f"a pipeline has 1 or 2 buffers, not {self.buffers}")
+        if self.buffers == 1 and any(loader.is_direct for loader in self.loaders):
+            raise ValueError("direct loads would overwrite the only buffer: use 2")
 
     @property
     def lds_bytes(self) -> int:
@@ -65,79 +65,59 @@ class SoftwarePipeline:
         lds: Value,
         steps: Value,
         initial: Sequence[Value],
-        read: Callable[[list[Value]], _Read],
-        compute: Callable[[_Read, list[Value]], Sequence[Value]],
+        compute: Callable[[list[Value], list[Value]], Sequence[Value]],
     ) -> list[Value]:
         """Carry `initial` through `steps` steps, in the `lds_bytes` at `lds`.
 
-        `read` gets the address of each loader's tile and makes all reads of LDS.
-        `compute` gets its result and the carried values, and gives their next. The
-        steps that a loader cannot do fast run last, without overlap. LDS must be free
-        before, and is free again after a barrier.
+        `compute` gets the address of each loader's tile and the carried values, and
+        gives their next. The steps that a loader cannot do fast run last, without
+        overlap. LDS must be free before, and is free again after a barrier.
         """
-        counts = [loader.fast_tiles() for loader in self.loaders]
-        fast = reduce(b.min, counts, steps)
-        first = self._tiles(b, lds, 0)
-        self._finish(self._start(0, fast > 0, first), first)
-        loop = b.scf_for_iter(0, fast, 1, [("carried", v) for v in initial], "step")
+        fast = reduce(b.min, [loader.fast_tiles() for loader in self.loaders], steps)
+        overlapped, first = b.max(fast - 1, 0), self._tiles(b, lds, 0)
+        with b.scf_if(fast > 0):
+            self._finish(b, self._start(0, first), first)
+        buffer = b.var(b.const_i32(0), "buffer")
+        loop = b.scf_for_iter(0, overlapped, 1, [("sum", v) for v in initial], "step")
         with loop as (step, carried):
-            b.scf_yield(*self._step(b, lds, step, fast, carried, read, compute))
-        self._wait_for_direct_loads(b)
-        rest = b.scf_for_iter(fast, steps, 1, [("carried", v) for v in loop.results])
+            current = self._tiles(b, lds, self._offset(b, buffer))
+            b.set(buffer, b.get(buffer) ^ self.lds_bytes // 2)
+            coming = self._tiles(b, lds, self._offset(b, buffer))
+            b.sync_lds_only()
+            started = self._start(step + 1, coming)
+            with self.schedule.arithmetic(b):
+                results = compute(current, carried)
+            if self.buffers == 1:
+                b.sync_lds_only()
+            self._finish(b, started, coming)
+            b.scf_yield(*results)
+        current = self._tiles(b, lds, self._offset(b, buffer))
+        rest = b.scf_for_iter(overlapped, steps, 1, [("sum", v) for v in loop.results])
         with rest as (step, carried):
+            with b.scf_if(step >= fast):
+                b.sync_lds_only()
+                for loader, tile in zip(self.loaders, current, strict=True):
+                    loader.load(step, tile)
             b.sync_lds_only()
-            for loader, tile in zip(self.loaders, first, strict=True):
-                loader.load(step, tile)
-            b.sync_lds_only()
-            b.scf_yield(*compute(read(first), carried))
+            b.scf_yield(*compute(current, carried))
         return rest.results
 
-    def _step(
-        self,
-        b: IRBuilder,
-        lds: Value,
-        step: Value,
-        fast: Value,
-        carried: list[Value],
-        read: Callable[[list[Value]], _Read],
-        compute: Callable[[_Read, list[Value]], Sequence[Value]],
-    ) -> Sequence[Value]:
-        current = self._tiles(b, lds, step & self.buffers - 1)
-        coming = self._tiles(b, lds, step + 1 & self.buffers - 1)
-        self._wait_for_direct_loads(b)
-        b.sync_lds_only()
-        if any(loader.is_direct for loader in self.loaders):
-            # LLVM makes a read of LDS wait for all direct loads, so those come second.
-            operands = read(current)
-            if self.buffers == 1:
-                b.sync_lds_only()
-            started = self._start(step + 1, step + 1 < fast, coming)
-            with self.schedule.arithmetic(b):
-                results = compute(operands, carried)
-        else:
-            started = self._start(step + 1, step + 1 < fast, coming)
-            with self.schedule.arithmetic(b):
-                results = compute(read(current), carried)
-            if self.buffers == 1:
-                b.sync_lds_only()
-        self._finish(started, coming)
-        return results
+    def _offset(self, b: IRBuilder, buffer: Value) -> Index:
+        return b.get(buffer) if self.buffers == 2 else 0
 
-    def _tiles(self, b: IRBuilder, lds: Value, buffer: Value | int) -> list[Value]:
-        start = b.smem_ptr_add(lds, buffer * (self.lds_bytes // self.buffers))
+    def _tiles(self, b: IRBuilder, lds: Value, offset: Index) -> list[Value]:
+        start = b.smem_ptr_add(lds, offset)
         sizes = [loader.layout.size for loader in self.loaders[:-1]]
         return [b.smem_ptr_add(start, at) for at in accumulate(sizes, initial=0)]
 
-    def _start(
-        self, step: Value | int, wanted: Value, tiles: Sequence[Value]
-    ) -> list[list[Value]]:
+    def _start(self, step: Index, tiles: Sequence[Value]) -> list[list[Value]]:
         pairs = zip(self.loaders, tiles, strict=True)
-        return [loader.start(step, wanted, tile) for loader, tile in pairs]
+        return [loader.start(step, tile) for loader, tile in pairs]
 
-    def _finish(self, started: Sequence[list[Value]], tiles: Sequence[Value]) -> None:
+    def _finish(
+        self, b: IRBuilder, started: Sequence[list[Value]], tiles: Sequence[Value]
+    ) -> None:
+        # Direct loads need this wait. For the others it saves one wait for each.
+        b.s_waitcnt(vmcnt=0)
         for loader, values, tile in zip(self.loaders, started, tiles, strict=True):
             loader.finish(values, tile)
-
-    def _wait_for_direct_loads(self, b: IRBuilder) -> None:
-        if any(loader.is_direct for loader in self.loaders):
-            b.s_waitcnt(vmcnt=0)

@@ -101,12 +101,13 @@ class FunctionReport:
     def main_loop(self) -> Loop | None:
         """Of the innermost loops with matrix instructions, the one with the most.
 
+        Of equals it is the first: a loop for a ragged end follows the one it serves.
         Where no loop has any, it is the longest of the innermost loops.
         """
         loops = [loop for loop in self.loops if loop.mix["matrix"]] or self.loops
         depths = [loop.depth for loop in loops[1:]] + [0]
         leaves = [x for x, then in zip(loops, depths, strict=False) if then <= x.depth]
-        return max(leaves, key=lambda x: (x.mix["matrix"], x.mix.total), default=None)
+        return max(leaves, key=lambda x: x.mix["matrix"] or x.mix.total, default=None)
 
 
 @dataclass(frozen=True)

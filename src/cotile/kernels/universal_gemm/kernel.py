@@ -61,16 +61,12 @@ def build_universal_gemm(
     loaders = _loader(b, a_part, plan.a), _loader(b, b_part, plan.b)
     read_a, read_b = (side.reader.bind(b, side.layout) for side in (plan.a, plan.b))
 
+    def multiply(tiles: list[Value], acc: list[Value]) -> list[Value]:
+        return grid.multiply(b, read_a(tiles[0]), read_b(tiles[1]), acc)
+
     lds = b.smem_alloc(U8, [plan.lds_bytes])
     pipeline = SoftwarePipeline(loaders, plan.buffers, SCHEDULERS[trait.scheduler])
-    acc = pipeline.run_ping_pong(
-        b,
-        lds,
-        steps,
-        grid.zero_acc(b),
-        read=lambda tiles: (read_a(tiles[0]), read_b(tiles[1])),
-        compute=lambda fragments, acc: grid.multiply(b, *fragments, acc),
-    )
+    acc = pipeline.run_ping_pong(b, lds, steps, grid.zero_acc(b), multiply)
 
     c, is_split = Matrix(C, M, N, N), trait.split_k > 1
     if trait.epilogue == "direct":
@@ -87,7 +83,9 @@ def _require_sizes(b: IRBuilder, shapes: Mapping[Value, tuple[Value, Value]]) ->
     for ptr, (rows, columns) in shapes.items():
         held = b.elements_of(ptr)
         b.require(
-            (rows >= 0) & (columns >= 0) & b.cmp_eq(b.index(rows) * b.index(columns), held),
+            (rows >= 0)
+            & (columns >= 0)
+            & b.cmp_eq(b.index(rows) * b.index(columns), held),
             *(f"{ptr.name} has ", held, f" elements, but {rows.name} is ", rows),
             *(f" and {columns.name} is ", columns),
             code="shape-mismatch",

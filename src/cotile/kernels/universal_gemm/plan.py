@@ -34,7 +34,7 @@ class Operand:
     threads: ThreadMap
     layout: LdsLayout
     reader: FragmentReader
-    is_direct: bool
+    is_direct: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,7 @@ def make_plan(spec: UniversalGemmSpec, arch: str) -> Plan:
         )
     a, b = (_operand(spec, gpu, grid, tile.tile_k, name) for name in ("a", "b"))
     buffers, lds_bytes = _lds(spec, gpu, grid, a.layout.size + b.layout.size)
+    a, b = (_loaded_directly(spec, gpu, buffers, side) for side in (a, b))
     plan = Plan(gpu, grid, tile.tile_k, a, b, _output(spec, atom), buffers, lds_bytes)
     _check_registers(plan)
     return plan
@@ -123,30 +124,30 @@ def _operand(
     threads = ThreadMap(
         dtype, *shape, grid.threads, transposed=k_is_rows and not reads_turn
     )
-    direct = _direct_threads(spec, gpu, threads)
     plain = LdsLayout(dtype, *threads.in_lds(*shape))
     choose = plain.padded if spec.trait.lds_layout == "padded" else plain.xor_swizzled
     layout = choose(gpu, [reader.access(), threads.access(gpu.wave_size)])
-    return Operand(int(not k_is_rows), direct or threads, layout, reader, bool(direct))
+    return Operand(int(not k_is_rows), threads, layout, reader)
 
 
-def _direct_threads(
-    spec: UniversalGemmSpec, gpu: ArchTarget, threads: ThreadMap
-) -> ThreadMap | None:
+def _loaded_directly(
+    spec: UniversalGemmSpec, gpu: ArchTarget, buffers: int, side: Operand
+) -> Operand:
     """Narrow direct loads take four times the instructions, so are not a default."""
     asked, width = spec.trait.direct_to_lds, max(gpu.memory.direct_to_lds_bytes or [0])
     if asked is False or (asked is None and width < WIDEST_ACCESS):
-        return None
+        return side
     if not width:
         reason: str | None = f"{gpu} has no direct loads to LDS"
-    elif spec.trait.lds_layout == "padded":
-        reason = "a direct load cannot skip the padding of lds_layout='padded'"
+    elif buffers == 1:
+        reason = "direct loads need 2 buffers in LDS, and this tile has 1"
     else:
-        threads = replace(threads, width=width)
-        reason = AsyncTileLoader.why_not(threads)
-    if reason and asked:
+        threads = replace(side.threads, width=width)
+        if (reason := AsyncTileLoader.why_not(threads, side.layout)) is None:
+            return replace(side, threads=threads, is_direct=True)
+    if asked:
         raise ValueError(f"{reason}: leave direct_to_lds out")
-    return None if reason else threads
+    return side
 
 
 def _output(spec: UniversalGemmSpec, atom: MmaAtom | FmaAtom) -> ScalarType:
