@@ -61,6 +61,7 @@ def test_fp8_is_the_chip_s_own():
 def test_the_catalogue_s_searches():
     mma = ArchTarget.from_gfx("gfx950").mma
     assert mma.has_shape(F16, F16, F32, m=16, n=16, k=32)
+    assert mma.has_shape(a_dtype="fp16", c_dtype="fp32", m=32, n=32, k=8)
     assert not mma.has_shape(F16, F16, F16, m=16, n=16, k=32)
     assert mma.select_largest_k("fp8", m=16, n=16).k == 128
     assert mma.select_largest_k("fp8", m=16, n=16, k_max=127).k == 32

@@ -8,7 +8,7 @@ import cotile
 from cotile.helpers import block_lds_reduce, wave_reduce
 from cotile.ir import F32, I32, IRBuilder, PtrType
 
-WAVES = {"cpu": 32, "sm_80": 32, "gfx942": 64, "gfx1100": 32}
+WAVES = {"cpu": 32, "sim": 32, "sm_80": 32, "gfx942": 64, "gfx1100": 32}
 
 
 def reduced(target, block, reduce):

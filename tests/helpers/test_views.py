@@ -23,7 +23,11 @@ from cotile.helpers import (
 )
 from cotile.ir import F16, F32, I32, I64, U8, IRBuilder, PtrType, as_int
 
-PORTABLE = [("cpu", make_global_view), ("sm_80", make_global_view)]
+PORTABLE = [
+    ("cpu", make_global_view),
+    ("sim", make_buffer_view),
+    ("sm_80", make_global_view),
+]
 AMD = [
     ("gfx942", make_buffer_view),
     ("gfx1201", make_buffer_view),
@@ -161,9 +165,11 @@ def test_offsets_pass_2_to_the_31_in_a_sparse_array():
         merge(["i", "j"], "d0", [pitch, pitch])
     )
     flat.store_scalar(b, [row, 3], 9)
+    line = make_global_view(x, [1 << 32]).tile([1 << 17], [row * 65533])
+    line.store_scalar(b, 98311, value=10)
     memory = np.zeros((1 << 15) + 2 << 16, np.uint8)
     run(b, "cpu", memory, (1 << 15) + 1, 1 << 16)
-    assert memory[-(1 << 16) :][:4].tolist() == [0, 7, 8, 9]
+    assert memory[-(1 << 16) :][:5].tolist() == [0, 7, 8, 9, 10]
 
 
 def test_a_far_coordinate_cannot_wrap_into_bounds():

@@ -59,13 +59,35 @@ def test_other_sizes_than_the_spec_s_fail_the_launch():
         multiplied(MfmaGemmSpec(16, 16, 32), "gfx950", 16, 16, 64)
 
 
+def test_a_small_tensor_is_refused():
+    gemm = compiled(build_mfma_gemm(MfmaGemmSpec(16, 16, 32)), "gfx950")
+    a, c = np.ones((16, 32), "f2"), np.zeros((16, 15), "f2")
+    with pytest.raises(cotile.LaunchError, match="C has 240 elements, not 16 by 16"):
+        gemm(a, a, c, 16, 16, 32)
+
+
 @pytest.mark.parametrize("arch", [name for name, gpu in AMD_GPUS.items() if gpu.mma])
 def test_it_links(arch):
     spec = MfmaGemmSpec(64, 32, 128, "bf16")
     artifact = cotile.compile_kernel(build_mfma_gemm(spec, arch), arch=arch)
     assert artifact.hsaco.startswith(b"\x7fELF")
     assert spec.atom_on(arch).op.intrinsic in artifact.llvm_text
+    assert artifact.report[0].spill_bytes == artifact.report[0].shared_bytes == 0
     assert mfma_gemm_grid(spec) == (2, 4, 1)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "built_for", "arch", "words"),
+    [
+        ("fp8", "gfx950", "gfx942", "f8e4m3fnuz"),
+        ("f16", "gfx1100", "gfx1201", "vec<f16, 8>"),
+        ("f16", "gfx942", "gfx1100", "wmma_f32_16x16x16_f16"),
+    ],
+)
+def test_another_chip_s_atom_is_refused(dtype, built_for, arch, words):
+    kernel = build_mfma_gemm(MfmaGemmSpec(16, 16, 32, dtype, kpack=False), built_for)
+    with pytest.raises(cotile.CompileError, match=words):
+        cotile.compile_kernel(kernel, arch=arch)
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from .instructions import mfma_ops, wmma_ops
 from .mma import MmaCatalog
 
 MAX_THREADS = 1024
+NARROWEST_WAVE = 32
 DEFAULT_ARCH = "gfx950"
 
 
@@ -20,7 +21,6 @@ class MemoryFeatures(NamedTuple):
 
     direct_to_lds_bytes: tuple[int, ...] = ()
     has_ds_read_tr: bool = False
-    buffer_load_max_dwords: int = 4
 
     @property
     def has_async_lds(self) -> bool:

@@ -9,6 +9,9 @@ from typing import Literal
 from ..ir import (
     BF8E5M2,
     BF8E5M2FNUZ,
+    F16,
+    F32,
+    F64,
     FP8E4M3,
     FP8E4M3FNUZ,
     TF32,
@@ -31,6 +34,7 @@ _AMD_NAMES = {
     BF8E5M2FNUZ: "bf8",
     TF32: "xf32",
 }
+_LONG_NAMES = {F16: "fp16", F32: "fp32", F64: "fp64"}
 
 
 def amd_name(dtype: ScalarType) -> str:
@@ -44,7 +48,7 @@ def fragment_type(elem: ScalarType, count: int) -> Fragment:
 
 
 def _is_named(dtype: ScalarType, asked: DType) -> bool:
-    return asked in (dtype, dtype.name, amd_name(dtype))
+    return asked in (dtype, dtype.name, amd_name(dtype), _LONG_NAMES.get(dtype, dtype))
 
 
 @dataclass(frozen=True, repr=False)

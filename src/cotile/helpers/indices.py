@@ -45,11 +45,15 @@ def _is_narrow(index: Index) -> bool:
     return isinstance(index, Value) and (index.type is I32 or index.elem.bits < 32)
 
 
-def shifted(b: IRBuilder, index: Index, delta: Index) -> Index:
-    """`index + delta`, in i64 if either needs it."""
+def shifted(
+    b: IRBuilder, index: Index, delta: Index, extent: Index | None = 0
+) -> Index:
+    """`index + delta`, in i64 if either needs it, or the `extent` of their axis may."""
     if isinstance(index, int) and isinstance(delta, int):
         return index + delta
-    return b.add(*alike(b, index, delta))
+    return b.add(
+        *alike(b, index, delta, NARROW_LIMIT if extent is None else extent)[:2]
+    )
 
 
 def product(one: Index, other: Index) -> Index:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from math import gcd, prod
 
+from ..arch.amd import NARROWEST_WAVE
 from ..ir import IRBuilder, ScalarType, Value
 from ..ir.types import SmemType
 
@@ -13,7 +14,6 @@ Combiner = Callable[[Value, Value], Value]
 Combine = str | Combiner
 
 _OPS = {"sum": "add", "prod": "mul", "max": "max", "min": "min"}
-_NARROWEST_WAVE = 32
 
 
 def _combiner(b: IRBuilder, combine: Combine) -> Combiner:
@@ -33,14 +33,14 @@ def wave_reduce(
     A vector is reduced element by element.
     """
     join = _combiner(b, combine)
-    if width is not None and (width < 1 or _NARROWEST_WAVE % width):
+    if width is not None and (width < 1 or NARROWEST_WAVE % width):
         hint = "use 1, 2, 4, 8, 16 or 32, or leave it out for the whole wave"
         b.refuse(f"not every wave divides into groups of {width} lanes", hint)
-    for step in range(((width or _NARROWEST_WAVE) - 1).bit_length()):
+    for step in range(((width or NARROWEST_WAVE) - 1).bit_length()):
         val = join(val, b.warp_shuffle_xor(val, 1 << step))
     if width is None:
-        wider = join(val, b.warp_shuffle_xor(val, _NARROWEST_WAVE))
-        val = b.select(b.wave_size() > _NARROWEST_WAVE, wider, val)
+        wider = join(val, b.warp_shuffle_xor(val, NARROWEST_WAVE))
+        val = b.select(b.wave_size() > NARROWEST_WAVE, wider, val)
     return val
 
 
@@ -78,7 +78,7 @@ def block_lds_reduce(
     join, size, type = _combiner(b, combine), _block_size(b, block_size), val.type
     if not isinstance(type, ScalarType):
         b.refuse(f"a block reduces scalars, not {type}", "reduce each element")
-    width = gcd(size, _NARROWEST_WAVE)
+    width = gcd(size, NARROWEST_WAVE)
     count = size // width
     val = wave_reduce(b, val, join, width=width)
     if count == 1:
@@ -96,7 +96,7 @@ def block_lds_reduce(
         b.global_store(partials, tid // width, val)
     b.sync()
     first = [("total", b.global_load(partials, 0, type))]
-    loop = b.scf_for_iter(1, count, 1, first, "part", unroll=count <= _NARROWEST_WAVE)
+    loop = b.scf_for_iter(1, count, 1, first, "part", unroll=count <= NARROWEST_WAVE)
     with loop as (part, (total,)):
         b.scf_yield(join(total, b.global_load(partials, part, type)))
     b.sync()

@@ -97,13 +97,13 @@ class TensorView:
     ) -> Value:
         """The `n` elements from `indices` on along `axis`, in one access if possible.
 
-        `aligned` promises that the index along `axis` and the address are multiples of
-        `n` elements, and that the elements are all valid or all invalid.
+        `aligned` promises that the elements start at a multiple of `n`, in memory and
+        in each coordinate that they advance, and are all valid or all invalid.
         """
         width, parts = self._width(b, n, aligned, axis), []
         type = self.dtype if width == 1 else VectorType(self.dtype, width)
         for start in range(0, n, width):
-            place = self.locate(b, _moved(b, indices, axis, start))
+            place = self.locate(b, self._moved(b, indices, axis, start))
             parts.append(self._read(b, place, type, aligned))
         return joined(b, parts)
 
@@ -124,8 +124,16 @@ class TensorView:
         self._check_elem(b, value)
         width = self._width(b, type.count, aligned, axis)
         for start in range(0, type.count, width):
-            place = self.locate(b, _moved(b, indices, axis, start))
+            place = self.locate(b, self._moved(b, indices, axis, start))
             self._write(b, place, part_of(b, value, start, width), aligned)
+
+    def _moved(
+        self, b: IRBuilder, indices: Sequence[Index], axis: int, delta: int
+    ) -> list[Index]:
+        moved = list(indices)
+        if delta:
+            moved[axis] = shifted(b, moved[axis], delta, self.shape[axis])
+        return moved
 
     def _scalar(self, b: IRBuilder, value: Operand) -> Value:
         scalar = b.operand(value, self.dtype)
@@ -213,15 +221,6 @@ class BufferView(TensorView):
         b.buffer_store(self.base, self.byte_offset(b, place), 0, value)
 
 
-def _moved(
-    b: IRBuilder, indices: Sequence[Index], axis: int, delta: int
-) -> list[Index]:
-    moved = list(indices)
-    if delta:
-        moved[axis] = shifted(b, moved[axis], delta)
-    return moved
-
-
 def joined(b: IRBuilder, parts: Sequence[Value]) -> Value:
     """One vector from scalars, or from vectors."""
     if isinstance(parts[0].type, ScalarType):
@@ -291,7 +290,7 @@ def make_buffer_view(
     strides: Sequence[Index] | None = None,
     coord_names: Sequence[str] | None = None,
 ) -> BufferView:
-    """As `make_global_view`, through a buffer resource. It is for AMD only.
+    """As `make_global_view`, through a buffer resource of AMD's.
 
     `base` is a pointer, or what `buffer_rsrc` made of one. A view must span less than
     2 GiB: more is refused here, or else fails the launch.

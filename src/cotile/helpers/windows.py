@@ -7,14 +7,13 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 from ..arch import LaneMap
+from ..arch.amd import NARROWEST_WAVE
 from ..ir import IRBuilder, ScalarType, Value, VectorType
 from ..ir.builder import Index, Operand
 from ..ir.misuse import bad_call
 from .descriptors import Located
 from .indices import known, shifted
 from .views import TensorView, joined, part_of
-
-_NARROWEST_WAVE = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +44,8 @@ class TileWindow:
     def _from_origin(self, b: IRBuilder, local: Sequence[Index]) -> list[Index]:
         if len(local) != len(self.origin):
             b.refuse(f"the window takes {len(self.origin)} indices, not {len(local)}")
-        return [shifted(b, *pair) for pair in zip(self.origin, local, strict=True)]
+        axes = zip(self.origin, local, self.view.shape, strict=True)
+        return [shifted(b, *axis) for axis in axes]
 
     def _inside(
         self, b: IRBuilder, local: Sequence[Index], n: int = 1, axis: int = -1
@@ -152,8 +152,8 @@ def store_fragment(
     if getattr(value.type, "count", 1) != layout.slots:
         b.refuse(f"this fragment has {layout.slots} elements, so it is no {value.type}")
     holders = layout.width * layout.groups
-    is_repeated = holders < _NARROWEST_WAVE
-    with b.scf_if(lane % _NARROWEST_WAVE < holders) if is_repeated else nullcontext():
+    is_repeated = holders < NARROWEST_WAVE
+    with b.scf_if(lane % NARROWEST_WAVE < holders) if is_repeated else nullcontext():
         for slot, start in runs.items():
             part = part_of(b, value, slot, layout.run) if is_vector else value
             if layout.run > 1:

@@ -1,6 +1,6 @@
 """The smallest GEMM on matrix cores: one wave and one atom for each tile of C.
 
-It is meant to be read. It uses no LDS and has no ragged edges; `universal_gemm` has.
+It is meant to be read. `universal_gemm` adds LDS, ragged edges and speed.
 """
 
 from __future__ import annotations
@@ -92,6 +92,21 @@ def mfma_gemm_grid(spec: MfmaGemmSpec) -> tuple[int, int, int]:
     return spec.N // spec.tile_n, spec.M // spec.tile_m, 1
 
 
+def _matrix(
+    b: IRBuilder, name: str, dtype: ScalarType, rows: int, columns: int
+) -> TensorView:
+    """A new parameter. The host refuses a tensor that is too small for it."""
+    pointer = b.param(name, PtrType(dtype))
+    size = b.elements_of(pointer)
+    b.require(
+        size >= rows * columns,
+        f"{name} has ",
+        size,
+        f" elements, not {rows} by {columns}",
+    )
+    return make_global_view(pointer, [rows, columns])
+
+
 def build_mfma_gemm(spec: MfmaGemmSpec, arch: str = DEFAULT_ARCH) -> KernelDef:
     """Raises `ValueError` for a spec that is not valid on `arch`."""
     ok, reason = is_valid_spec(spec, arch)
@@ -100,16 +115,9 @@ def build_mfma_gemm(spec: MfmaGemmSpec, arch: str = DEFAULT_ARCH) -> KernelDef:
     atom = spec.atom_on(arch)
     b = IRBuilder(spec.kernel_name())
 
-    def matrix(
-        name: str, dtype: ScalarType, rows: int, columns: int, **promise: bool
-    ) -> TensorView:
-        return make_global_view(
-            b.param(name, PtrType(dtype), **promise), [rows, columns]
-        )
-
-    A = matrix("A", atom.dtype_in, spec.M, spec.K, readonly=True)
-    B = matrix("B", atom.dtype_in, spec.K, spec.N, readonly=True)
-    C = matrix("C", spec.out_dtype(arch), spec.M, spec.N, writeonly=True)
+    A = _matrix(b, "A", atom.dtype_in, spec.M, spec.K)
+    B = _matrix(b, "B", atom.dtype_in, spec.K, spec.N)
+    C = _matrix(b, "C", spec.out_dtype(arch), spec.M, spec.N)
     for axis, extent in ("M", spec.M), ("N", spec.N), ("K", spec.K):
         given = b.param(axis, I32)
         b.require(
