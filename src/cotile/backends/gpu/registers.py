@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from math import gcd
 
-from ...ir import Value, as_int
+from ...ir import Value, VectorType, as_int
 from ..accumulators import reduction_identity, reduction_type
 from .fragments import Fragment
+from .layout import ROLES
 from .machine import Machine, Slot
 from .views import View
 
@@ -57,9 +58,29 @@ def emit_fill(m: Machine, fragment: Fragment, value: Value) -> None:
 
 
 def emit_load(m: Machine, fragment: Fragment, src: View) -> None:
-    origin = origin_of(m, fragment)
-    for slot in slots_of(fragment):
-        write(m, fragment, slot, m.viewer.read(src, moved(origin, slot)))
+    """A run at a time, where every register provably has an element."""
+    b, origin, box = m.b, origin_of(m, fragment), src.box
+    padded = list(map(fragment.layout.padded, fragment.roles, fragment.shape))
+    slots = list(slots_of(fragment))
+    if box is None or not src.is_regular or not m.viewer.covers(src, padded):
+        for slot in slots:
+            write(m, fragment, slot, m.viewer.read(src, moved(origin, slot)))
+        return
+    run = _run_length(m, fragment, src) if fragment.roles == ROLES else 1
+    type = VectorType(box.stored, run) if run > 1 else box.stored
+    for first in range(0, len(slots), run):
+        ptr = m.viewer.address(src, moved(origin, slots[first]))
+        values = b.ptr_load(ptr, type, align=run * box.stored.size)
+        for n, slot in enumerate(slots[first : first + run]):
+            value = b.vec_extract(values, n) if run > 1 else values
+            write(m, fragment, slot, b.cast(value, src.elem))
+
+
+def _run_length(m: Machine, fragment: Fragment, view: View) -> int:
+    """How many of a matrix's columns one access of `view` takes."""
+    assert view.box is not None
+    widest = m.plan.tiling.run_bytes // view.box.stored.size
+    return gcd(m.viewer.run_length(view, 1), fragment.layout.tile.run, widest)
 
 
 def _read_or_zero(
@@ -95,9 +116,7 @@ def emit_store(m: Machine, fragment: Fragment, dst: View) -> None:
 
         m.branch(is_first_copy(m, fragment), store_each)
         return
-    widest = m.plan.tiling.store_bytes // box.stored.size
-    run = gcd(viewer.run_length(dst, 1), fragment.layout.tile.run, widest)
-    columns = fragment.offsets(1)
+    run, columns = _run_length(m, fragment, dst), fragment.offsets(1)
     for row in fragment.offsets(0):
         exists = viewer.exists(box, moved(origin, (row, 0)), skip=1)
         ends = m.views.most(box.high[1], 0) - origin[1]

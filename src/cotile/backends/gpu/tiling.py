@@ -33,10 +33,10 @@ class Family:
 
 
 class Tiling(ABC):
-    """`store_bytes` is the most that `Machine.store_some` takes."""
+    """`run_bytes` is the most that a lane loads into a fragment, or stores, at once."""
 
     lanes: int
-    store_bytes: int
+    run_bytes: int
 
     @abstractmethod
     def lay_out(self, family: Family) -> Layout: ...

@@ -30,7 +30,7 @@ _SWIZZLES = (128, 64, 32)
 
 class NvidiaTiling(Tiling):
     lanes = LANES
-    store_bytes = 8
+    run_bytes = 8
 
     def __init__(self, gpu: NvidiaTarget) -> None:
         self._gpu = gpu

@@ -29,7 +29,7 @@ _FMA_ROWS, _FMA_RUN = 8, 4
 
 
 class AmdTiling(Tiling):
-    store_bytes = CHUNK
+    run_bytes = CHUNK
 
     def __init__(self, gpu: ArchTarget) -> None:
         self.gpu, self.lanes = gpu, gpu.wave_size
