@@ -16,6 +16,8 @@ from ..diagnostics import CompileError, Diagnostic, Location
 from ..lang import Program, preprocess_file
 from ..runtime import TARGETS, Source
 from ..runtime.host import HostSource, write_source
+from ..runtime.host.rocm import against_rocm
+from ..runtime.host.source import gpu_of
 from .choreo_flags import CommandLine, UsageError, describe_flags, read_command_line
 from .options import parse_define
 from .output import check_destination, report, write_file
@@ -164,7 +166,7 @@ class _Job:
 
         cpu = self._cpu(source)
         if self.action == "--lib" and Path(source.name).suffix in _CPP_SUFFIXES:
-            return _plain_cpp(source)
+            return self._with_toolkit(_plain_cpp(source))
         program = self._read(source)
         if not self.action and not program.has_main:
             message = "the file has no main(), so it cannot become a program"
@@ -176,18 +178,17 @@ class _Job:
         if self.action == "--lib" or "--suppress-main" in self.line:
             tag = hashlib.sha256(ascii(host.text).encode()).hexdigest()[:16]
             host = replace(host, text=f"#define main main_{tag}\n{host.text}")
-        return write_standalone(host, program.kernels, cpu)
+        return write_standalone(self._with_toolkit(host), program.kernels, cpu)
+
+    def _with_toolkit(self, host: HostSource) -> HostSource:
+        host, notes = against_rocm(host)
+        if "-w" not in self.line:
+            report(notes, self.args)
+        return host
 
     def _cpu(self, source: Source) -> CpuTarget:
-        if source.target in NVIDIA_GPUS:
-            return host_cpu()
         if source.target != "cpu":
-            message = f"this version of cotile cannot compile for {source.target}"
-            hint = (
-                f"run the file unchanged on this CPU with `cotile run {source.name}`, "
-                "or build it for the CPU by passing -t cc without -arch"
-            )
-            raise CompileError(Diagnostic("no-backend", message, hint=hint))
+            return host_cpu()
         arch = self.line.last("-arch", "native")
         return host_cpu() if arch == "native" else cpu_target(arch)
 
@@ -204,6 +205,7 @@ def _plain_cpp(source: Source) -> HostSource:
         source.name,
         text,
         include_dirs=tuple(map(str, source.include_dirs)),
+        target=gpu_of(source.target),
         arch=source.target if source.target in NVIDIA_GPUS else "",
     )
 

@@ -135,7 +135,14 @@ def _run_kernel(kernel: Kernel, args: argparse.Namespace) -> None:
 
 def _run_main(host: HostSource, kernels: list[Kernel], args: argparse.Namespace) -> int:
     from ..runtime.host.program import prepare_main
+    from ..runtime.host.rocm import against_rocm
 
+    if args.emulate:
+        # The emulator's hosts get the stand-in, as the CPU's do.
+        host = replace(host, arch="")
+    else:
+        host, notes = against_rocm(host)
+        report(notes, args)
     with reporting_at_once(args) as tell:
         main = prepare_main(host, kernels, tell)
         with only_json_on_stdout(args), _interruptible():
@@ -149,9 +156,7 @@ def execute(args: argparse.Namespace) -> int:
     chosen = args.kernel or args.size or args.input or args.output
     kernels = build.bind(backend)
     if build.host and build.has_main and not chosen and args.seed is None:
-        # The emulator's hosts get the stand-in for CUDA, as the CPU's do.
-        host = replace(build.host, arch="") if args.emulate else build.host
-        return _run_main(host, kernels, args)
+        return _run_main(build.host, kernels, args)
     if args.program_args:
         args.parser.error("arguments after -- are for a main(), and none is being run")
     position = choose_kernel([kernel.name for kernel, _ in build.kernels], args)

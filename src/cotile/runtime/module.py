@@ -111,7 +111,11 @@ class Kernel:
     def thunks(self) -> Mapping[str, int]:
         """The addresses behind the kernel's C++ calls, which are built if need be."""
         host, ops = self._host, self.definition.body.walk()
-        if host is None or host.arch or all(op.name != "call" for op in ops):
+        if (
+            host is None
+            or self.code.links_calls
+            or all(op.name != "call" for op in ops)
+        ):
             return {}
         from .host.library import load_library
 

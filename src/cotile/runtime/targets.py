@@ -30,6 +30,11 @@ class Code:
     binary: bytes
     written: tuple[bool, ...]
 
+    @property
+    def links_calls(self) -> bool:
+        """Whether it holds the C++ that the kernel calls, and so needs no thunks."""
+        return False
+
     def machine_code(self) -> bytes:
         """`binary`, for a user. Raises `CompileError` where it could not be made."""
         return self.binary

@@ -27,7 +27,7 @@ _SUFFIXES = (*(f"-{version}" for version in range(30, 16, -1)), "")
 _COMPLAINT = re.compile(r"error: (?P<text>.*)\n(?P<line>.*)")
 
 
-def _find(variable: str, names: Sequence[str]) -> str | None:
+def find_program(variable: str, names: Sequence[str]) -> str | None:
     if chosen := os.environ.get(variable):
         return chosen
     homes = filter(None, (os.environ.get("ROCM_PATH"), _USUAL_ROCM))
@@ -41,12 +41,12 @@ def _find(variable: str, names: Sequence[str]) -> str | None:
 
 def find_linker() -> str | None:
     """`COTILE_LLD`, or else `ld.lld` from `ROCM_PATH`, the usual ROCm or `PATH`."""
-    return _find("COTILE_LLD", ["ld.lld"])
+    return find_program("COTILE_LLD", ["ld.lld"])
 
 
 def find_assembler() -> str | None:
     """`COTILE_AMD_AS`, or else `llvm-mc` or `clang` from the same places."""
-    return _find("COTILE_AMD_AS", ["llvm-mc", "clang"])
+    return find_program("COTILE_AMD_AS", ["llvm-mc", "clang"])
 
 
 def _convert(command: list[str], source: bytes, hint: str) -> tuple[bytes, str]:

@@ -13,7 +13,7 @@ from .macros import Macro
 from .tokens import Token
 
 _CONVERGING = re.compile(
-    r"__(shfl|syncthreads|syncwarp|ballot|(any|all|match_\w+|reduce_\w+)_sync)"
+    r"__(shfl|syncthreads|syncwarp|ballot|(any|all)$|(any|all|match_\w+|reduce_\w+)_sync)"
 )
 _NOT_FUNCTIONS = frozenset(
     ("if", "for", "while", "switch", "catch", "constexpr", "noexcept", "decltype")

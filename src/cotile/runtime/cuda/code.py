@@ -27,6 +27,10 @@ class CudaCode(Code):
     host: CpuCode
     synchronous: bool
 
+    @property
+    def links_calls(self) -> bool:
+        return True
+
     def machine_code(self) -> bytes:
         if not self.binary:
             message = "a cubin needs ptxas, which is not on this machine"

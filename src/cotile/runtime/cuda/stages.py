@@ -44,9 +44,10 @@ class Stages(GpuStages):
         if self.cpp is None:
             raise CompileError(missing_function(calls[0]))
         from ...backends.nvidia.linking import link_ptx
-        from ..host.library import device_ptx
+        from ..host.library import device_code
 
-        return link_ptx(self.device.ptx(), device_ptx(self.cpp), calls[0].loc)
+        callees = device_code(self.cpp).decode(errors="replace")
+        return link_ptx(self.device.ptx(), callees, calls[0].loc)
 
     def code(self) -> CudaCode:
         # `ptxas` is a process of its own, so the host code is compiled meanwhile.

@@ -30,11 +30,12 @@ class HipBackend:
         return f"{self.gpu.name} {code_identity(self.cpu)} {self.emulate}"
 
     def compile(self, kernel: KernelDef, cpp: HostSource | None = None) -> HipCode:
-        from ...backends.amd.toolchain import link
+        from ...backends.amd.toolchain import find_linker, link
         from .stages import Stages
 
         stages = Stages(kernel, self.gpu, self.cpu, cpp)
-        return HipCode.of(stages, b"" if self.emulate else link(stages.object))
+        links = not self.emulate and find_linker() is not None
+        return HipCode.of(stages, link(stages.object) if links else b"")
 
     def emit(
         self, kernel: KernelDef, stage: Stage, cpp: HostSource | None = None

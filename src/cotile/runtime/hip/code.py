@@ -65,6 +65,10 @@ class HipCode(Code):
 
         return link(self.stages.object)
 
+    @property
+    def links_calls(self) -> bool:
+        return bool(self.binary)
+
     def machine_code(self) -> bytes:
         return self.binary or self._linked
 

@@ -33,7 +33,9 @@ class HipEmulator(EmulatedDriver[KernelDef]):
     ) -> None:
         self._device, self._module = emulated_device(gpu), functions
         self._calls = calls
-        self._caller = partial(make_call, thunks) if thunks else None
+        self._caller = (
+            partial(make_call, thunks, warp=gpu.wave_size) if thunks else None
+        )
         super().__init__(self._device)
 
     def _find(self, image: int | None, name: str) -> KernelDef:

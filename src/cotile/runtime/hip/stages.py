@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ...arch import ArchTarget, CpuTarget
-from ...backends.amd.codegen import finish_devices
+from ...backends.amd.codegen import DeviceModule, finish_devices
 from ...backends.amd.pipeline import lower_kernel
 from ...backends.gpu.host.lowering import written_params
 from ...diagnostics import CompileError
@@ -36,15 +37,27 @@ class Stages(GpuStages):
     def written(self) -> tuple[bool, ...]:
         return written_params(self.lowered.host)
 
+    @cached_property
+    def linked(self) -> DeviceModule:
+        """The device's functions with the C++ that they call."""
+        calls = self.calls
+        if not calls:
+            return self.device
+        if self.cpp is None:
+            raise CompileError(missing_function(calls[0]))
+        from ...backends.amd.linking import link_calls
+        from ..host.library import device_code
+
+        bitcode = device_code(replace(self.cpp, arch=self.gpu.name))
+        return link_calls(self.device, bitcode, calls)
+
     @property
     def asm(self) -> str:
-        return self.device.asm()
+        return self.linked.asm()
 
     @cached_property
     def object(self) -> bytes:
-        if calls := self.calls:
-            raise CompileError(missing_function(calls[0]))
-        return self.device.object()
+        return self.linked.object()
 
     def report(self) -> Report:
         from ...backends.resources import Report, read_amd_assembly

@@ -68,10 +68,13 @@ def _bind_gpu(kernel: Kernel, report: Reporter) -> Binding:
     from ..cuda.code import CudaCode
     from ..cuda.driver import cuda_driver
     from ..gpu.launcher import GpuLauncher
+    from ..hip.code import HipCode
+    from ..hip.driver import hip_driver
 
     code = kernel.code
-    assert isinstance(code, CudaCode)
-    launcher = GpuLauncher(kernel.definition, code.executable(), cuda_driver())
+    assert isinstance(code, CudaCode | HipCode)
+    driver = hip_driver(code.gpu) if isinstance(code, HipCode) else cuda_driver()
+    launcher = GpuLauncher(kernel.definition, code.executable(), driver)
     binding = _bind_native(kernel, code.host, launcher.loaded, report)
     binding.request = launcher.request(waits=code.synchronous).ljust(ARG.size, b"\0")
     binding.launcher = launcher

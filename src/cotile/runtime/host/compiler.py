@@ -1,4 +1,4 @@
-"""The C++ compiler `$CXX`, or nvcc over it, with `$CXXFLAGS` and `$LDFLAGS`."""
+"""The C++ compiler `$CXX`, or a GPU vendor's, with `$CXXFLAGS` and `$LDFLAGS`."""
 
 from __future__ import annotations
 
@@ -10,9 +10,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...arch import AMD_GPUS
 from ...backends.gpu.tools import run_program
 from ...backends.nvidia.toolchain import INSTALL_HINT, find_tool
 from ...diagnostics import CompileError, Diagnostic, Location
+from .rocm import ROCM_HINT, Rocm, find_rocm
 from .source import HostSource
 
 HEADERS = tuple(Path(__file__).parent / name for name in ("include", "standin"))
@@ -31,18 +33,39 @@ _NVCC_FLAGS = (
     *("-x", "cu", "-std=c++17", "-O2", "-w", "--expt-relaxed-constexpr"),
     *("-forward-unknown-to-host-compiler", *(f for f in _FLAGS if f.startswith("-f"))),
 )
+# The version is that of the kernels, which every ROCm from 6.0 on loads.
+_HIP_FLAGS = ("-mcode-object-version=5",)
 LINK_FLAGS = ("-Wl,--gc-sections",)
 
 
 def compile_flags(source: HostSource) -> list[str]:
     """Our headers come first, ahead of any CUDA or Choreo folder that is named."""
+    folders = (HEADERS[0], *source.beside, *source.include_dirs)
+    without_stand_in = [f"-I{folder}" for folder in folders]
+    if source.arch in AMD_GPUS:
+        chip = ["-x", "hip", f"--offload-arch={source.arch}", *_HIP_FLAGS]
+        return [*_FLAGS, *chip, *without_stand_in, *need_rocm(source).compile_flags]
     if source.arch:
-        folders = (HEADERS[0], *source.beside, *source.include_dirs)
-        arch = f"-arch={source.arch}"
-        return [*_NVCC_FLAGS, arch, *(f"-I{folder}" for folder in folders)]
+        return [*_NVCC_FLAGS, f"-arch={source.arch}", *without_stand_in]
     quoted = [word for folder in source.beside for word in ("-iquote", folder)]
     searched = [f"-I{folder}" for folder in (*HEADERS, *source.include_dirs)]
-    return [*_FLAGS, *quoted, *searched]
+    return [*_FLAGS, *_describe_gpu(source.target), *quoted, *searched]
+
+
+def _describe_gpu(target: str) -> list[str]:
+    """What the stand-in is told of an AMD target."""
+    if target not in AMD_GPUS:
+        return []
+    wave = AMD_GPUS[target].wave_size
+    return [f'-DCOTILE_GFX="{target}"', f"-DCOTILE_WAVE_SIZE={wave}"]
+
+
+def need_rocm(source: HostSource) -> Rocm:
+    if rocm := find_rocm():
+        return rocm
+    message = f"this file's C++ needs ROCm and clang to be compiled for {source.target}"
+    found = Diagnostic("no-toolkit", message, Location(source.name), ROCM_HINT)
+    raise CompileError(found)
 
 
 def words_of(variable: str) -> tuple[str, ...]:
@@ -91,6 +114,8 @@ def _no_compiler(problem: str, source: HostSource) -> CompileError:
 
 
 def find_compiler(source: HostSource) -> Compiler:
+    if source.arch in AMD_GPUS:
+        return _find_clang(source)
     system = _find_system_compiler(source)
     return _find_nvcc(source, system) if source.arch else system
 
@@ -114,6 +139,17 @@ def _find_nvcc(source: HostSource, system: Compiler) -> Compiler:
     command = str(nvcc), "-ccbin", system.command[0]
     link_flags = *nvcc_library_flags(nvcc), *system.link_flags
     return Compiler(command, system.flags, link_flags, _stamp(nvcc))
+
+
+def _find_clang(source: HostSource) -> Compiler:
+    rocm = need_rocm(source)
+    found = shutil.which(rocm.clang)
+    if found is None:
+        message = f"HIPCXX names {rocm.clang!r}, which is no program"
+        location = Location(source.name)
+        raise CompileError(Diagnostic("no-toolkit", message, location, ROCM_HINT))
+    link_flags = *rocm.link_flags, *words_of("LDFLAGS")
+    return Compiler((found,), words_of("CXXFLAGS"), link_flags, _stamp(found))
 
 
 def _find_system_compiler(source: HostSource) -> Compiler:

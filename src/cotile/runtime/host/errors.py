@@ -39,7 +39,7 @@ _ASSEMBLY = re.compile(r"'asm'|\basm constraint|in asm\b|^invalid instruction")
 
 _GPU_HINT = (
     "write it in the kernel language or in plain C++, or put it under "
-    "`#ifdef __CUDACC__`"
+    "`#ifdef __CUDACC__` or `#ifdef __HIP__`"
 )
 
 

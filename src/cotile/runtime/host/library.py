@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from ...arch import AMD_GPUS
 from ...diagnostics import Diagnostic, LaunchError, Location
 from .. import cache
 from ..files import digest_file, settled
@@ -19,8 +20,13 @@ from .source import HostSource
 
 _PROLOGUE = "#include <cotile/loaded.h>\n"
 _DEVICE_PROLOGUE = "#include <cotile/device.h>\n"
+_TO_PTX = ("-ptx", "-rdc=true")
+_TO_BITCODE = (
+    *("--offload-device-only", "--no-gpu-bundle-output"),
+    *("-fgpu-rdc", "-emit-llvm", "-c", "-g0"),
+)
 _SETTINGS = (
-    *("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"),
+    *("ROCM_PATH", "CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"),
     *("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"),
 )
 
@@ -68,8 +74,9 @@ def _make(
 
 
 def _compile_device(source: HostSource, compiler: Compiler) -> _Binary:
+    words = _TO_BITCODE if source.arch in AMD_GPUS else _TO_PTX
     with workspace(_DEVICE_PROLOGUE + source.text) as cpp:
-        return _make(source, compiler, cpp, ["-ptx", "-rdc=true"], link=False)
+        return _make(source, compiler, cpp, [*words], link=False)
 
 
 def _compile(source: HostSource, compiler: Compiler) -> _Binary:
@@ -117,12 +124,11 @@ def _key(kind: str, source: HostSource, compiler: Compiler) -> str:
     return cache.make_key(kind, repr((source, compiler, settings)))
 
 
-def device_ptx(source: HostSource) -> str:
-    """The file's device code, thunks included, for the GPU `source.arch`."""
+def device_code(source: HostSource) -> bytes:
+    """The file's PTX or LLVM bitcode, thunks included, for the GPU `source.arch`."""
     compiler = find_compiler(source)
     make = partial(_compile_device, source, compiler)
-    binary = _build(_key("device", source, compiler), make)
-    return binary.content.decode(errors="replace")
+    return _build(_key("device", source, compiler), make).content
 
 
 def load_library(source: HostSource) -> HostLibrary:

@@ -7,8 +7,9 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from ...arch import AMD_GPUS
 from ...backends.nvidia.toolchain import find_tool
-from .compiler import LINK_FLAGS, compile_flags, nvcc_library_flags
+from .compiler import LINK_FLAGS, compile_flags, need_rocm, nvcc_library_flags
 from .source import HostSource
 
 # It is one function and one call, so that bash has read it all before the program runs
@@ -76,7 +77,12 @@ def write_script(source: HostSource, flags: Sequence[str]) -> str:
         {"variable": "CXX", "compiler": "c++", "package": "g++"},
         [*LINK_FLAGS],
     )
-    if source.arch:
+    if source.arch in AMD_GPUS:
+        rocm = need_rocm(source)
+        compiler = shlex.quote(rocm.clang)
+        tools = {"variable": "HIPCXX", "compiler": compiler, "package": "ROCm"}
+        linking += rocm.link_flags
+    elif source.arch:
         nvcc = find_tool("nvcc")
         compiler = shlex.quote(str(nvcc or "nvcc"))
         tools = {"variable": "NVCC", "compiler": compiler, "package": "CUDA"}

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ...arch import AMD_GPUS
 from ...arch.nvidia import NVIDIA_GPUS
 from ...backends.cpu.abi import dtype_number
 from ...diagnostics import Location
@@ -23,7 +24,8 @@ class HostSource:
 
     `anchors` are the places of the kernels and calls that generated lines stand for.
     `beside` holds the folders of the `.co` files, which quoted includes search first.
-    With an `arch`, nvcc compiles it for that GPU, against the real CUDA.
+    `target` is that of its kernels, if it is a GPU. With an `arch`, it is compiled for
+    that GPU against the real CUDA or ROCm, and otherwise against the stand-in.
     """
 
     name: str
@@ -32,7 +34,13 @@ class HostSource:
     anchors: tuple[Location, ...] = ()
     beside: tuple[str, ...] = ()
     include_dirs: tuple[str, ...] = ()
+    target: str = ""
     arch: str = ""
+
+
+def gpu_of(target: str | None) -> str:
+    """The target if it is a GPU, or else nothing."""
+    return target if target and (target in NVIDIA_GPUS or target in AMD_GPUS) else ""
 
 
 def write_source(
@@ -44,12 +52,14 @@ def write_source(
     """C++ that needs a prologue to define `COTILE_THUNK` and `cotile_kernel`.
 
     `cotile_kernel(n)` stands for `program.kernels[n]`. On an NVIDIA `target` the
-    thunks are device functions.
+    thunks are device functions. On an AMD one they are of both kinds, as the emulator
+    needs the host's.
     """
     from ...lang import CppText
 
-    host, arch = program.host, target if target in NVIDIA_GPUS else ""
-    write_thunk = _write_device_thunk if arch else _write_thunk
+    host, gpu = program.host, gpu_of(target)
+    arch = gpu if gpu in NVIDIA_GPUS else ""
+    writers = [_write_thunk] * (not arch) + [_write_device_thunk] * bool(gpu)
     lines = ["using namespace choreo;"]
     lines += [f"#define {macro} {value}" for macro, value in host.defines.items()]
     if "NDEBUG" in host.defines:
@@ -62,7 +72,7 @@ def write_source(
             continue
         position = program.kernels.index(piece.kernel)
         lines.append(_at(piece.kernel.loc, _write_stub(piece.kernel, position)))
-        lines += [write_thunk(call) for call in piece.calls]
+        lines += [write(call) for call in piece.calls for write in writers]
         anchors += [piece.kernel.loc, *(call.location for call in piece.calls)]
     return HostSource(
         name,
@@ -71,7 +81,8 @@ def write_source(
         tuple(anchors),
         tuple(dict.fromkeys(str(Path(file).absolute().parent) for file in files)),
         tuple(str(Path(folder).absolute()) for folder in include_dirs),
-        arch or "",
+        gpu,
+        arch,
     )
 
 
@@ -118,7 +129,7 @@ def _write_thunk(call: CallSite) -> str:
     head = f"COTILE_THUNK const char* {call.symbol}(::cotile::Frame* cotile_frame)"
     run = f"::cotile::run_call(cotile_frame, [&] {{ {body}; }})"
     text = f'{head} __asm__("{call.symbol}"); {head} {{ return {run}; }}'
-    return _at(call.location, text)
+    return f"#ifndef __HIP__\n{_at(call.location, text)}\n#endif"
 
 
 def _unpack_argument(position: int, argument: CallArgument) -> str:

@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ...arch import CpuTarget
+from ...arch import AMD_GPUS, CpuTarget
 from ...arch.nvidia import NVIDIA_GPUS
 from ...backends.cpu.abi import ENTRY, MAX_THREADS, REPORT, Refusal
 from ...diagnostics import Diagnostic
@@ -24,6 +24,8 @@ from ..cpu.backend import CpuBackend
 from ..cpu.launcher import CpuCode
 from ..cpu.library import code_identity
 from ..cpu.reports import describe_report
+from ..gpu.code import Executable
+from ..gpu.vendors import AMD, NVIDIA, Vendor
 from .compiler import compile_flags
 from .source import HostSource
 from .spelling import quote
@@ -43,7 +45,10 @@ _SYMBOL = re.compile(r'"(?:\\.|[^"])*"|(?<![%@])\.?\b[A-Za-z_][\w.$]*')
 
 # By name, the module whose `build_library` makes each part of the runtime library.
 _CPU_LIBRARIES = {"library": "cpu.native.library"}
-_GPU_LIBRARIES = {"gpu": "gpu.host.native", "cuda": "nvidia.host.library"}
+_GPU_LIBRARIES = {
+    NVIDIA: {"gpu": "gpu.host.native", "cuda": "nvidia.host.library"},
+    AMD: {"gpu": "gpu.host.native", "hip": "amd.host.library"},
+}
 
 
 class _Compiled(NamedTuple):
@@ -58,10 +63,11 @@ def write_standalone(
     source: HostSource, kernels: Sequence[KernelDef], cpu: CpuTarget
 ) -> HostSource:
     """`kernels` are those that `source` was written for."""
-    libraries = {**_CPU_LIBRARIES, **(_GPU_LIBRARIES if source.arch else {})}
+    vendor = AMD if source.target in AMD_GPUS else NVIDIA
+    libraries = {**_CPU_LIBRARIES, **(_GPU_LIBRARIES[vendor] if source.target else {})}
     parts = [
         f"// Compile with {quote(shlex.join(compile_flags(source)))}",
-        f"#include <cotile/{'standalone_gpu' if source.arch else 'standalone'}.h>",
+        f"#include <cotile/{'standalone_gpu' if source.target else 'standalone'}.h>",
         *(_embed(_library_assembly(*library, cpu)) for library in libraries.items()),
     ]
     rows = []
@@ -79,6 +85,7 @@ def write_standalone(
     if rows:
         parts += [
             "static const cotile::Kernel& cotile_kernel(int position) {",
+            *([_write_connection(vendor, source.target)] if source.target else []),
             *("  static const cotile::Kernel kernels[] = {", *rows, "  };"),
             f"  cotile::start_runtime({MAX_THREADS});",
             "  return kernels[position];\n}",
@@ -87,25 +94,50 @@ def write_standalone(
 
 
 def _compile(kernel: KernelDef, source: HostSource, cpu: CpuTarget) -> _Compiled:
-    if not source.arch:
+    if not source.target:
         backend = CpuBackend(cpu)
         return _Compiled(backend.emit(kernel, "asm"), backend.compile(kernel))
+    functions, code = _compile_for_gpu(kernel, source, cpu)
+    image = code.image
+    fields = (
+        _quote_binary(image.binary),
+        "\n".join(map(quote, image.text.splitlines(keepends=True) or [""])),
+        quote(image.target),
+        *(str(int(n)) for n in (image.chip, image.exact, code.synchronous)),
+    )
+    request = f"cotile::new_request(driver, {', '.join(fields)})"
+    return _Compiled(_assemble(functions, cpu), code.host, request)
+
+
+def _compile_for_gpu(
+    kernel: KernelDef, source: HostSource, cpu: CpuTarget
+) -> tuple[Sequence[KernelDef], Executable]:
+    """The functions of a kernel's host code, and all of it compiled."""
+    if source.target in AMD_GPUS:
+        from ..hip.code import HipCode
+        from ..hip.stages import Stages as HipStages
+
+        amd = HipStages(kernel, AMD_GPUS[source.target], cpu, source)
+        return amd.host.functions, HipCode.of(amd, b"").executable()
     from ..cuda.stages import Stages
 
-    stages = Stages(kernel, NVIDIA_GPUS[source.arch], cpu, source)
-    code = stages.code()
-    fields = (
-        quote(code.binary.decode("ascii", "surrogateescape")),
-        str(len(code.binary)),
-        "\n".join(map(quote, code.ptx.splitlines(keepends=True))),
-        quote(code.gpu.name),
-        *(
-            str(int(n))
-            for n in (code.gpu.capability, code.gpu.is_exact, code.synchronous)
-        ),
-    )
-    request = f"cotile::new_request({', '.join(fields)})"
-    return _Compiled(_assemble(stages.host.functions, cpu), code.host, request)
+    nvidia = Stages(kernel, NVIDIA_GPUS[source.target], cpu, source)
+    code = nvidia.code()
+    return nvidia.host.functions, code.executable()
+
+
+def _quote_binary(content: bytes) -> str:
+    """A `std::string_view`."""
+    return f"{{{quote(content.decode('ascii', 'surrogateescape'))}, {len(content)}}}"
+
+
+def _write_connection(vendor: Vendor, target: str) -> str:
+    from ..hip.driver import copier_hsaco
+
+    copier = copier_hsaco(AMD_GPUS[target]) if vendor == AMD else b""
+    known = f"cotile_{vendor.api}_connect", quote(vendor.name), quote(vendor.variable)
+    arguments = f"{{{', '.join(known)}}}, {quote(target)}, {_quote_binary(copier)}"
+    return f"  static void* const driver = cotile::connect_driver({arguments});"
 
 
 def _assemble(functions: Sequence[KernelDef], cpu: CpuTarget) -> str:
@@ -145,7 +177,8 @@ def _embed(assembly: str) -> str:
     lines = [line for line in assembly.splitlines() if line.strip()]
     kept = "\n".join(line for line in lines if line.split()[0] != ".file")
     block = f'asm(R"cotile(\n\t.pushsection .text\n{kept}\n\t.popsection\n)cotile");'
-    return f"#ifndef __CUDA_ARCH__\n{block}\n#endif"
+    on_host = "!defined(__CUDA_ARCH__) && !defined(__HIP_DEVICE_COMPILE__)"
+    return f"#if {on_host}\n{block}\n#endif"
 
 
 def _possible_reports(

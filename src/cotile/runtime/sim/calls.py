@@ -14,9 +14,8 @@ from ...diagnostics import Diagnostic, LaunchError, SimulationError
 from ...ir.arithmetic import Array, dtype_of
 from ...sim import Call
 
-_WARP = 32
 _GRID_AXES = 3
-_ALL_LANES = (1 << _WARP) - 1
+_ALL_LANES = -1
 
 _Thunk = ctypes.CFUNCTYPE(ctypes.c_char_p, ctypes.c_void_p)
 _Barrier = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_size_t] * 2, ctypes.c_int32)
@@ -25,11 +24,12 @@ _Shuffle = ctypes.CFUNCTYPE(
     *[ctypes.c_size_t] * 2,
     ctypes.POINTER(ctypes.c_uint64),
     ctypes.c_int32,
-    ctypes.c_uint32,
+    ctypes.c_uint64,
 )
 
 
-def make_call(thunks: Mapping[str, int], call: Call) -> Array | None:
+def make_call(thunks: Mapping[str, int], call: Call, warp: int = 32) -> Array | None:
+    """`warp` counts the lanes that shuffle among themselves."""
     op, frames = call.op, _frames(call)
     thunk = _Thunk(thunks[op.text("symbol")])
 
@@ -38,7 +38,7 @@ def make_call(thunks: Mapping[str, int], call: Call) -> Array | None:
         return reason
 
     if op.attrs["converges"]:
-        reason = _Meeting(call, frames, run).hold()
+        reason = _Meeting(call, frames, run, warp).hold()
     else:
         reason = next(filter(None, map(run, range(len(frames)))), None)
     if reason is not None:
@@ -96,9 +96,9 @@ class _Meeting:
     """The threads of a call that has barriers or shuffles. One runs at a time."""
 
     def __init__(
-        self, call: Call, frames: Array, run: Callable[[int], bytes | None]
+        self, call: Call, frames: Array, run: Callable[[int], bytes | None], warp: int
     ) -> None:
-        self._call, self._run = call, run
+        self._call, self._run, self._warp = call, run, warp
         self._numbers: list[int] = call.threads.tolist()
         self._turns = [threading.Semaphore(0) for _ in frames]
         self._back = threading.Semaphore(0)
@@ -136,9 +136,9 @@ class _Meeting:
     def _next_party(self) -> list[int]:
         """Threads that wait for each other alone. One that has ended is not needed."""
         for position, stop in self._stops.items():
-            party, warp = list(self._stops), self._numbers[position] // _WARP
+            party, warp = list(self._stops), self._numbers[position] // self._warp
             if stop.mask is not None:
-                places = ((p, *divmod(self._numbers[p], _WARP)) for p in party)
+                places = ((p, *divmod(self._numbers[p], self._warp)) for p in party)
                 party = [
                     p for p, w, lane in places if w == warp and stop.mask >> lane & 1
                 ]
@@ -147,10 +147,10 @@ class _Meeting:
         return []
 
     def _exchange(self, party: list[int]) -> None:
-        stops = {self._numbers[p] % _WARP: self._stops[p] for p in party}
+        stops = {self._numbers[p] % self._warp: self._stops[p] for p in party}
         given = {lane: stop.value[0] for lane, stop in stops.items() if stop.value}
         for lane, value in given.items():
-            stops[lane].value[0] = given.get(stops[lane].source % _WARP, value)
+            stops[lane].value[0] = given.get(stops[lane].source % self._warp, value)
 
     def _resume(self, party: list[int]) -> None:
         for position in sorted(party):

@@ -22,8 +22,7 @@
 #include <utility>
 #include <vector>
 
-#include <cuda.h>
-#include <cuda_runtime.h>
+#include "cotile/platform.h"
 
 #include "choreo/checks.h"
 #include "choreo/spans.h"

@@ -4,9 +4,8 @@
 #include <string>
 #include <type_traits>
 
-#include <cuda_runtime.h>
-
 #include "../cotile/failure.h"
+#include "../cotile/platform.h"
 
 namespace choreo {
 
@@ -15,11 +14,15 @@ template <class Message>
 __host__ __device__ void choreo_assert(bool holds, const Message& message,
                                        const char* file = __builtin_FILE(),
                                        int line = __builtin_LINE()) {
-#ifdef __CUDA_ARCH__
+#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
   if (holds) return;
   if constexpr (std::is_convertible_v<Message, const char*>)
     printf("%s:%d: error: assertion failed: %s\n", file, line, &message[0]);
+#ifdef __HIP__
+  __builtin_trap();
+#else
   __trap();
+#endif
 #else
   if (!holds) cotile::fail(std::string("assertion failed: ") + message, file, line);
 #endif
@@ -38,7 +41,7 @@ void runtime_check(bool holds, const Message& message,
   if (!holds) cotile::fail(std::string("runtime check failed: ") + message, file, line);
 }
 
-// Fails unless `status`, the result of a CUDA runtime call, is zero.
+// Fails unless `status`, the result of a CUDA or HIP runtime call, is zero.
 inline void abend_true(int status, const char* file = __builtin_FILE(),
                        int line = __builtin_LINE()) {
   if (status)

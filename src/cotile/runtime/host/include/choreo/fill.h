@@ -35,9 +35,11 @@ struct Range<Float<Format>> {
   static long double greatest() { return Float<Format>::largest(); }
 };
 
-#ifdef __CUDACC__
+#if defined(__CUDACC__) || defined(__HIP__)
 template <> struct Range<__half> : Range<Half> {};
 template <> struct Range<__nv_bfloat16> : Range<BrainFloat> {};
+#endif
+#ifdef __CUDACC__
 template <> struct Range<__nv_fp8_e4m3> : Range<E4m3> {};
 template <> struct Range<__nv_fp8_e5m2> : Range<E5m2> {};
 #endif

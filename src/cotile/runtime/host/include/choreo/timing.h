@@ -4,8 +4,7 @@
 #include <algorithm>
 #include <chrono>
 
-#include <cuda_runtime.h>
-
+#include "../cotile/platform.h"
 #include "checks.h"
 
 namespace choreo {

@@ -3,11 +3,7 @@
 
 #include <cstdint>
 
-#include <cuda_bf16.h>
-#include <cuda_fp16.h>
-#include <cuda_fp8.h>
-
-#include "../cotile/numbers.h"
+#include "../cotile/platform.h"
 
 namespace choreo {
 
@@ -31,7 +27,7 @@ using bin1 = u1;
 using f64 = double;
 using f32 = float;
 using tf32 = cotile::Tf32;
-// These four are CUDA's under nvcc, and else the stand-in's.
+// These four are the platform's.
 using f16 = ::__half;
 using bf16 = ::__nv_bfloat16;
 using f8_e4m3 = ::__nv_fp8_e4m3;

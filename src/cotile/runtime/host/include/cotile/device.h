@@ -1,4 +1,4 @@
-// The start of a file from which nvcc takes the device functions that kernels call.
+// The start of a file from which nvcc or clang takes the device functions that kernels call.
 #pragma once
 
 #include <cstring>

@@ -2,6 +2,9 @@
 // `backends/gpu/host/abi.py`.
 #pragma once
 
+#include <mutex>
+#include <string_view>
+
 #include "standalone.h"
 
 namespace cotile {
@@ -31,27 +34,55 @@ struct Link {
 
 }  // namespace cotile
 
-extern "C" const char* cotile_cuda_connect(cotile::Link*, const char* path, const void* copier);
+extern "C" {
+using Connect = const char*(cotile::Link*, const char* path, const void* copier);
+Connect cotile_cuda_connect, cotile_hip_connect;
+}
 
 namespace cotile {
 
-inline void* connect_driver() {
-  const char* chosen = std::getenv("COTILE_CUDA_DRIVER");
+// A vendor's `connect`, its name, and the variable that may name its driver.
+struct Vendor {
+  Connect* connect;
+  const char *name, *variable;
+};
+
+// A copy that lasts, or null. A driver reads machine code in place, so it is aligned.
+inline void* keep_code(std::string_view code) {
+  if (code.empty()) return nullptr;
+  return std::memcpy(new char[code.size()], code.data(), code.size());
+}
+
+// A program has one table for each target.
+inline void* connect_driver(const Vendor& vendor, const char* target,
+                            std::string_view copier) {
+  static std::mutex mutex;
+  static std::map<std::string, void*> tables;
+  std::lock_guard lock(mutex);
+  void*& table = tables[target];
+  if (table) return table;
+  const char* chosen = std::getenv(vendor.variable);
   Link link{};
-  if (auto reason = cotile_cuda_connect(&link, chosen ? chosen : "", nullptr))
-    fail(std::string("cannot use NVIDIA's driver: ") + reason);
-  return link.driver;
+  if (auto reason = vendor.connect(&link, chosen ? chosen : "", keep_code(copier)))
+    fail(std::string("cannot use ") + vendor.name + "'s driver: " + reason);
+  return table = link.driver;
 }
 
 // A kernel's `request`, which lasts as long as the program.
-inline const Arg* new_request(const char* cubin, size_t cubin_bytes, const char* ptx,
+inline const Arg* new_request(void* driver, std::string_view binary, const char* text,
                               const char* target, int32_t chip, int32_t exact,
                               int64_t waits) {
-  static void* const driver = connect_driver();
-  // The driver reads a cubin in place, so it must be aligned.
-  void* binary = cubin_bytes ? std::memcpy(new char[cubin_bytes], cubin, cubin_bytes) : 0;
-  const Request request{driver, new Image{binary, ptx, target, chip, exact}, 0, waits};
+#ifdef COTILE_STAND_IN
+  waits = 1;  // The stand-in has no way to wait later.
+#endif
+  const Request request{driver, new Image{keep_code(binary), text, target, chip, exact},
+                        nullptr, waits};
   return static_cast<Arg*>(std::memcpy(new Arg{}, &request, sizeof request));
 }
+
+#ifdef COTILE_STAND_IN
+// Its streams mean nothing to a driver.
+inline Arg scalar_argument(cudaStream_t) { return {}; }
+#endif
 
 }  // namespace cotile

@@ -6,13 +6,15 @@
 #include <cstddef>
 
 #include "errors.h"
+#include "target.h"
 
 struct cudaDeviceProp {
   char name[256] = "cotile stand-in";
+  char gcnArchName[256] = COTILE_GFX;
   int major = 9;
   int minor = 0;
   int multiProcessorCount = int(sysconf(_SC_NPROCESSORS_ONLN));
-  int warpSize = 32;
+  int warpSize = ::warpSize;
   int maxThreadsPerBlock = 1024;
   size_t totalGlobalMem = size_t(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
 };

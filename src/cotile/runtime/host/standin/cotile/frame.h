@@ -8,6 +8,7 @@
 
 #include <cotile/failure.h>
 
+#include "target.h"
 #include "vector_types.h"
 
 // A block is one-dimensional: `threadIdx.x` counts through all its levels.
@@ -23,7 +24,7 @@ struct Frame {
   // Both are null unless the call converges. Nonzero means that the launch has failed.
   int32_t (*barrier)(void* call, void* worker, int32_t warp_only);
   int32_t (*shuffle)(void* call, void* worker, uint64_t* value, int32_t lane,
-                     uint32_t mask);
+                     LaneMask mask);
 };
 
 // Make `frame` the call that this system thread runs.
