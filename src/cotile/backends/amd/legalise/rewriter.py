@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
 
 from ....arch import ArchTarget
 from ....ir import F16, U16, Const, KernelDef, Op, PtrType, Value
 from ....ir.types import BUFFER, Type, VarType
 from ...numerics.legalise import Legaliser, is_illegal
+from ...numerics.operators import emit_operator
 from . import buffers, ordering, waves
 from .emitter import MACHINE, AmdEmitter
+from .singles import without_singles
 from .spaces import mixes_spaces
 
 DIRECT_LOADS = ("amd.buffer_load_lds", "amd.global_load_lds")
@@ -110,12 +113,16 @@ class _Legaliser(Legaliser):
             self.values[op.value] = result
 
     def _operator(self, op: Op) -> Value:
-        if op.arg("a").elem is not F16 or op.name not in _ROUNDED_ONCE_IN_F16:
-            return super()._operator(op)
-        halves = [self.e.view(x, F16) for x in self.mapped(op.operands)]
-        return self.e.view(self.b.arith(op.name, *halves), U16)
+        e, type, operands = self.e, op.arg("a").elem, self.mapped(op.operands)
+        if type is F16 and op.name in _ROUNDED_ONCE_IN_F16:
+            halves = [e.view(x, F16) for x in operands]
+            return e.view(self.b.arith(op.name, *halves), U16)
+        if type.is_integer and op.name in ("div", "mod"):
+            # The way for vectors goes through f64, which RDNA computes slowly.
+            return e.per_lane(partial(emit_operator, e, op.name, type), *operands)
+        return emit_operator(e, op.name, type, *operands)
 
 
 def legalise(function: KernelDef, gpu: ArchTarget) -> KernelDef:
     """What `backends.numerics.legalise` does for a CPU, after `check_function`."""
-    return _Legaliser(function, gpu).run()
+    return _Legaliser(without_singles(function), gpu).run()
