@@ -291,3 +291,35 @@ def buffers(run, wave):
     data, got = integers(42, dtype=np.float16), np.full(64, 77, np.float16)
     run(b)(data, got, 84, 108, grid=1, block=16)
     np.testing.assert_array_equal(got, [*data + 1, *[1] * 12, *[77] * 10])
+
+
+@case
+def masks_and_gathers(run, wave):
+    b = IRBuilder("masks")
+    x, flags, out = pointers(b, x=F32, flags=ir.I1, out=F32)
+    t = b.thread_id_x()
+    places = b.iota(4) + t * 4
+    inside = places < b.param("n", I32)
+    backwards = b.gather(x, 9 - places, F32, inside)
+    total = backwards * 10.0 + b.ptr_load(b.ptr_add(x, t * 4), backwards.type, inside)
+    b.scatter(out, places, total, inside & b.spread(b.global_load(flags, t, ir.I1), 4))
+    data, got = integers(10), np.zeros(10, np.float32)
+    run(b)(data, np.array([True, False, True]), got, 10, grid=1, block=3)
+    want = (data[::-1] * 10 + data) * (np.arange(10) // 4 != 1)
+    np.testing.assert_array_equal(got, want)
+
+
+@case
+def last_block_adds_up(run, wave):
+    """The ticket's ordering is all that makes the other blocks' parts visible."""
+    b = IRBuilder("last_block")
+    parts, ticket, halves = pointers(b, parts=I32, ticket=I32, halves=F16)
+    b.launch(5, 1)
+    b.global_store(parts, b.block_id_x(), b.block_id_x() + 1)
+    b.global_atomic_add(halves, b.block_id_x() & 1, 1.5)
+    with b.scf_if(b.cmp_eq(b.global_atomic_add(ticket, 0, 1, ordering="acq_rel"), 4)):
+        total = sum(b.global_load(parts, n, I32) for n in range(5))
+        b.global_store(parts, 5, total)
+    got, sums = np.zeros(6, np.int32), np.zeros(2, np.float16)
+    run(b)(got, np.zeros(1, np.int32), sums)
+    assert (got.tolist(), sums.tolist()) == ([1, 2, 3, 4, 5, 15], [4.5, 3])

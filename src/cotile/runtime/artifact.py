@@ -5,13 +5,13 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ..arch import ArchTarget, host_cpu
 from ..diagnostics import Diagnostic
-from ..ir import KernelDef, to_text, verify
+from ..ir import KernelDef, Region, to_text, verify
 from .build import check_built
 from .targets import open_backend, report_of
 
@@ -67,4 +67,11 @@ def build_artifact(kernel: KernelDef, gpu: ArchTarget) -> KernelArtifact:
         with timing("link"):
             hsaco = link(code)
     names = tuple(function.name for function in stages.lowered.devices)
-    return KernelArtifact(kernel, gpu.name, names, hsaco, text, timings, warnings)
+    # The builder may go on, so the artifact keeps lists of its own.
+    copy = replace(
+        resolved,
+        params=[*resolved.params],
+        attrs={**resolved.attrs},
+        body=Region(ops=[*resolved.body.ops]),
+    )
+    return KernelArtifact(copy, gpu.name, names, hsaco, text, timings, warnings)

@@ -73,9 +73,10 @@ def check_built(
 ) -> tuple[KernelDef, tuple[Diagnostic, ...]]:
     """What a back end takes for a builder's kernel that verifies, and its warnings."""
     from ..ir.lanes import is_lane_kernel
-    from ..passes.lanes.levels import resolve_lane_ops
 
     if not is_lane_kernel(kernel):
+        from ..passes.lanes.levels import resolve_lane_ops
+
         kernel = resolve_lane_ops(kernel)
     return kernel, run_checks([kernel], target)
 

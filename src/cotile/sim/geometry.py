@@ -69,15 +69,21 @@ def instances(extents: Sequence[Register]) -> Register:
 
 @dataclass(frozen=True)
 class Names:
-    """The words for threads of a unit. Without `blocks` it is the host."""
+    """The words for threads of a unit. Without `blocks` it is the host.
+
+    With `wide_waves`, each group-4 holds a wave of 64 lanes, which count without gaps.
+    """
 
     blocks: Sequence[tuple[int, ...]] = ()
     threads: int = 1
+    wide_waves: bool = False
 
     def __call__(self, threads: Array, span: int) -> tuple[str, str]:
         if not self.blocks:
             return "the host", "the host"
         numbers, within = np.divmod(threads, self.threads)
+        if self.wide_waves:
+            within = within // 128 * 64 + within % 128
         index = self.blocks[numbers[0]]
         block = f"block {index[0] if len(index) == 1 else index}"
         more = len(np.unique(numbers)) - 1

@@ -18,8 +18,8 @@ _EVENT_USES = ("trigger", "wait", "poll", "bind")
 class Launch:
     """A *level* here is a `parallel` op: the launch itself or one within it."""
 
-    def __init__(self, op: Op) -> None:
-        self.op = op
+    def __init__(self, op: Op, *, wide_waves: bool = False) -> None:
+        self.op, self.wide_waves = op, wide_waves
         self.cluster = op.number("cluster")
         self.variation = Variation(op)
         self.nesting = self.variation.nesting

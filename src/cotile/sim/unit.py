@@ -66,7 +66,7 @@ class Unit:
         self.run, self.launch, self.grid = run, launch, grid
         self.findings, self.order = run.findings, run.findings.order
         self.blocks, self.threads, self.size = blocks, blocks.width, len(blocks.firsts)
-        self.names = Names(indices, self.threads)
+        self.names = Names(indices, self.threads, bool(launch and launch.wide_waves))
         self.geometry: dict[Op, Geometry] = {launch.op: blocks} if launch else {}
         self.buffers = {} if launch else run.buffers
         self.events = {} if launch else run.events

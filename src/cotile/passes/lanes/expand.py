@@ -18,23 +18,26 @@ from .scalarise import scalarise
 
 # The level whose instances have barriers of their own, and room for a wave.
 _WAVE_LEVELS = {32: "group", 64: "group4"}
+_ROW_MAJOR = (2, 1, 0)
 _NATIVE = frozenset(("asm", "invoke", "symbol", "stack", "data"))
 
 
-def expand_lanes(kernel: KernelDef, *, find_divergence: bool = False) -> KernelDef:
+def expand_lanes(kernel: KernelDef, *, simulated: bool = False) -> KernelDef:
     """Host code that launches a level of threads, each of which runs `kernel`.
 
-    A barrier that splits a wave fails the launch in a kernel with wave ops and, to
-    `find_divergence`, in any other.
+    A barrier that splits a wave fails the launch in a kernel with wave ops, and in any
+    that is `simulated`.
     """
     host, lanes = Host(kernel), wave_size_of(kernel)
     check_shuffles(host.lanes, lanes)
     body = remove_dead(scalarise(make_portable(host.lanes)))
-    if not uses_waves(body) and not (find_divergence and may_diverge_at_barrier(body)):
-        return _Threads(host, body, lanes).run()
+    # Blocks that are neighbours along x share cache lines; findings name x first.
+    order = (0, 1, 2) if simulated else _ROW_MAJOR
+    if not uses_waves(body) and not (simulated and may_diverge_at_barrier(body)):
+        return _Threads(host, body, lanes, order).run()
     if not host.stated_block or as_int(_threads(host) % lanes):
         body = _end_spare_lanes(body)
-    return _Waves(host, converge(body, checked=True), lanes).run()
+    return _Waves(host, converge(body, checked=True), lanes, order).run()
 
 
 def _threads(host: Host) -> Value:
@@ -50,9 +53,11 @@ def _end_spare_lanes(kernel: KernelDef) -> KernelDef:
 
 
 @contextmanager
-def _level(b: IRBuilder, level: str, extents: Sequence[Value]) -> Iterator[list[Value]]:
-    """A level over x, y and z, in which x runs fastest. It enters as those."""
-    axes = [axis for axis in (2, 1, 0) if not axis or as_int(extents[axis]) != 1]
+def _level(
+    b: IRBuilder, level: str, extents: Sequence[Value], order: Sequence[int]
+) -> Iterator[list[Value]]:
+    """A level over x, y and z, whose axes have that `order`. It enters as x, y, z."""
+    axes = [axis for axis in order if not axis or as_int(extents[axis]) != 1]
     with b.parallel(level, *(extents[axis] for axis in axes)) as indices:
         found = dict(zip(axes, indices, strict=True))
         for axis, index in found.items():
@@ -61,17 +66,24 @@ def _level(b: IRBuilder, level: str, extents: Sequence[Value]) -> Iterator[list[
 
 
 class _Threads(Memory):
-    """`ids` has the value of each op that asks for one, by its axis."""
+    """`ids` has the value of each op that asks for one, by its axis.
 
-    def __init__(self, host: Host, kernel: KernelDef, lanes: int) -> None:
+    `order` is that of the block level's axes.
+    """
+
+    def __init__(
+        self, host: Host, kernel: KernelDef, lanes: int, order: Sequence[int]
+    ) -> None:
         super().__init__(host, kernel)
-        self.host, self.lanes = host, lanes
+        self.host, self.lanes, self.order = host, lanes, order
         self.ids = {"block_dim": host.block, "grid_dim": host.grid}
         self.ids["wave_size"] = [self.b.index(lanes)]
 
     def run(self) -> KernelDef:
         self.b.loc = self.source.loc
-        with _level(self.b, "block", self.host.grid) as self.ids["block_id"]:
+        with _level(self.b, "block", self.host.grid, self.order) as self.ids[
+            "block_id"
+        ]:
             self.provide_roots()
             self.b.loc = self.source.loc
             self._run_threads()
@@ -79,7 +91,9 @@ class _Threads(Memory):
 
     def _run_threads(self) -> None:
         width, height, _ = self.host.block
-        with _level(self.b, "thread", self.host.block) as self.ids["thread_id"]:
+        with _level(self.b, "thread", self.host.block, _ROW_MAJOR) as self.ids[
+            "thread_id"
+        ]:
             x, y, z = self.ids["thread_id"]
             self.ids["lane_id"] = [(x + width * (y + height * z)) % self.lanes]
             super().run()
@@ -105,6 +119,7 @@ class _Waves(_Threads):
         b, lanes, (width, height, _) = self.b, self.lanes, self.host.block
         waves, level = b.cdiv(_threads(self.host), lanes), _WAVE_LEVELS[lanes]
         most = as_int(waves) or -(-self.source.max_workgroup_size // lanes)
+        b.kernel.attrs["wave_size"] = lanes
         rows = b.alloc(I32, [most, lanes], "shared", "wave")
         with (
             b.parallel(level, waves) as (wave,),

@@ -112,7 +112,9 @@ class Host(Rewriter):
 
 def _without(kernel: KernelDef, taken: set[Op | None]) -> KernelDef:
     ops = [op for op in kernel.body.ops if op not in taken]
-    kernel = remove_dead(replace(kernel, body=Region(ops=ops)))
+    kernel = replace(kernel, body=Region(ops=ops))
+    if any(op.name == "elements_of" for op in ops):
+        kernel = remove_dead(kernel)
     for op in kernel.body.walk():
         if op.name == "elements_of":
             raise refusal(

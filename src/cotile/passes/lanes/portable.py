@@ -11,16 +11,9 @@ from .rules import follows_wave_size, refusal
 
 _DWORD = 4
 # These change no result where every access completes at once.
-_HINTS = frozenset(
-    f"amd.{name}"
-    for name in [
-        "waitcnt",
-        "sched_barrier",
-        "sched_group_barrier",
-        "iglp_opt",
-        "setprio",
-        "sleep",
-    ]
+_HINTS = (
+    *("amd.waitcnt", "amd.sched_barrier", "amd.sched_group_barrier"),
+    *("amd.iglp_opt", "amd.setprio", "amd.sleep"),
 )
 
 

@@ -12,6 +12,7 @@ from ...ir.ops.lanes import MAX_THREADS
 from ...ir.types import EVENT, FUTURE
 
 WAVE_SIZES = (32, 64)
+_ATTRIBUTES = ("max_workgroup_size", "wave_size", "waves_per_eu")
 _NEED_LEVELS = frozenset(
     ("apply", "converge", "registers", "call", "verbatim", "shared_base")
 )
@@ -89,6 +90,11 @@ def _needs_levels(op: Op) -> bool:
 
 
 def _check_attributes(kernel: KernelDef) -> None:
+    for name in sorted(kernel.attrs.keys() - set(_ATTRIBUTES)):
+        hint = f"the attributes are {', '.join(_ATTRIBUTES)}"
+        raise refusal(f"a lane kernel has no attribute `{name}`", kernel.loc, hint)
+    if type(waves := kernel.attrs.get("waves_per_eu", 1)) is not int or waves < 1:
+        raise refusal(f"`waves_per_eu` is {waves!r}", kernel.loc, "use a count from 1")
     most, lanes = kernel.max_workgroup_size, wave_size_of(kernel)
     if type(most) is not int or not 1 <= most <= MAX_THREADS:
         hint = f"use 1 to {MAX_THREADS}"

@@ -66,7 +66,7 @@ class SimBackend:
         if is_lane_kernel(kernel):
             from ...passes.lanes.expand import expand_lanes
 
-            kernel = expand_lanes(kernel, find_divergence=True)
+            kernel = expand_lanes(kernel, simulated=True)
         return SimCode(b"", Simulator(kernel).written, kernel)
 
     def emit(

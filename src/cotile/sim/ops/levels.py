@@ -46,7 +46,8 @@ def emit_instance(asm: Assembler, body: Region) -> None:
 
 
 def _emit_launch(asm: Assembler, op: Op) -> None:
-    launch, body, after = Launch(op), Label(), Label()
+    launch = Launch(op, wide_waves=asm.kernel.attrs.get("wave_size") == 64)
+    body, after = Label(), Label()
 
     def start(host: Strand) -> int:
         _run_grid(host, launch, body.pc)
