@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Integral, Real
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from ...diagnostics import UNKNOWN, Location
 from .. import ops as _ops  # noqa: F401  (registers the declarations)
@@ -111,7 +111,7 @@ class BaseBuilder:
     def _values(self, group: Sequence[Value] | None) -> tuple[Value, ...]:
         if group is None:
             return ()
-        values = tuple(group) if hasattr(group, "__iter__") else (group,)
+        values: tuple[Any, ...] = (*group,) if hasattr(group, "__iter__") else (group,)
         for value in values:
             if not isinstance(value, Value):
                 self.refuse(f"an op takes values, not {value!r}", hint_for(value))
