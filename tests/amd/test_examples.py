@@ -77,11 +77,13 @@ def test_warp_specialised_gemm(target):
 
 
 def test_block_scaled_gemm():
-    m, n, k, blocks = 70, 136, 192, 2
+    m, n, k, blocks = 70, 130, 192, 2
     a, b, _ = gemm_arguments(m, n, k, float8_e4m3fn)
     a_scales, b_scales = 2.0 ** integers(m, blocks), 2.0 ** integers(2, blocks)
     c = unwritten(m, n, dtype=bfloat16)
-    assert not agree("gpu/gemm_fp8", "gfx950", a, a_scales, b, b_scales, c)
+    conflicts = agree("gpu/gemm_fp8", "gfx950", a, a_scales, b, b_scales, c)
+    # The copy of a ragged tile of results has a loop of its own.
+    assert all("c_tiles" in line.location.text for line in conflicts)
 
 
 @pytest.mark.parametrize("target", AMD_GPUS)
