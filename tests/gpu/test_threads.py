@@ -63,6 +63,16 @@ BODIES = {
         apply i in 64 x.at(i) = v;
         apply i in 3 sum += own.at(0);
         parallel t by 64 : thread y.at(t) = v + sum;""",
+    "a variable that idle threads never set": """
+        mutable f32 v = 1.0f;
+        parallel t by 40 : thread v = 2.0f;
+        apply i in 256 y.at(i) = v;""",
+    "a buffer that idle threads never write": """
+        parallel g by 2 : group {
+          local f32 [64] own {1.0f};
+          parallel t by 1 : thread foreach i in 64 own.at(i) = x.at(i);
+          dma.copy own => y.subspan(64).at(g);
+        }""",
     "an atomic's result reaches every thread": """
         f32 old = __atomic_add(x.at(0), 5.0f);
         parallel t by 64 : thread y.at(t) = old;""",

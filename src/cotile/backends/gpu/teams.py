@@ -14,6 +14,7 @@ from math import prod
 import numpy as np
 
 from ...analysis.nesting import THREADS_IN, Place, conjuncts, instances_of, unit_of
+from ...analysis.roots import roots_of, views_written
 from ...analysis.variation import Variation, is_private
 from ...ir import U16, IRBuilder, Op, PtrType, Value, as_int
 from ...ir.arithmetic import Array
@@ -231,8 +232,27 @@ class Block:
     def grain(self, storage: Value) -> int:
         """How many consecutive threads share one copy of a private buffer."""
         axes = self.variation.stored(storage)
-        widths = (self.width(self.nesting.level_of[axis]) for axis in axes)
-        return min(widths, default=self.threads)
+        levels = [self.nesting.level_of[axis] for axis in axes]
+        levels += self._partial_writers.get(storage, ())
+        return min(map(self.width, levels), default=self.threads)
+
+    @cached_property
+    def _partial_writers(self) -> dict[Value, set[Op]]:
+        """The levels that write a cell or `local` buffer while other lanes idle."""
+        found: dict[Value, set[Op]] = {}
+        for op, place in self.nesting.places.items():
+            written = [*op.groups[0]] if op.name in ("set", "verbatim") else []
+            views = (v for v in views_written(op) if v.tensor.space == "local")
+            for storage in written + [root for v in views for root in roots_of(v)]:
+                outer = (self.nesting.declared(storage) or Place()).levels
+                levels = place.levels[len(outer) :]
+                found.setdefault(storage, set()).update(filter(self._has_gaps, levels))
+        return found
+
+    def _has_gaps(self, level: Op) -> bool:
+        outer = self.nesting.places[level].levels
+        room = self.width(outer[-1]) if outer else self.threads
+        return (instances_of(level) or 0) * self.width(level) < room
 
     def grouped(self, place: Place, axes: frozenset[Value]) -> Team:
         """The threads that get to `place`, grouped by their indices along `axes`."""
