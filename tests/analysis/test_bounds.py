@@ -20,7 +20,7 @@ def size(b):
 
 
 def counter(b, bounds, stop):
-    value = b.param("i", I64)
+    value = b.param(f"i{len(b.kernel.params)}", I64)
     bounds.count(value, 0, stop)
     return value
 

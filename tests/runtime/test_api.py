@@ -94,7 +94,7 @@ def test_a_builder_may_go_on_after_compiling():
 
 
 def test_a_builders_kernel_is_verified():
-    b = IRBuilder("mixed")
+    b = IRBuilder("mixed", capture_loc=False)
     b.ret(b.compute("add", b.param("n", I32), b.param("x", F32)))
     with pytest.raises(cotile.CompileError, match="differ in type"):
         cotile.compile(b.kernel)

@@ -8,6 +8,8 @@ from ..types import I1, PTR, U8, PtrType, Type, VectorType, with_element
 from .tile import ATOMICS, update_rule
 
 ORDERINGS = ("monotonic", "acquire", "release", "acq_rel", "seq_cst")
+RELEASING = ("release", "acq_rel", "seq_cst")
+ACQUIRING = ("acquire", "acq_rel", "seq_cst")
 
 
 def _vector(op: Op, group: str = "vector") -> VectorType:
