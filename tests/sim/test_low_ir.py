@@ -12,6 +12,7 @@ from cotile import ir, sim
 from cotile.arch import host_cpu
 from cotile.ir import F32, I1, I32, U8, IRBuilder, PtrType, VectorType
 from cotile.ir.declare import OPS, OpDef
+from cotile.ir.lanes import LANE_OPS
 from cotile.sim.assembler import HANDLERS
 
 
@@ -218,7 +219,8 @@ def test_an_instruction_needs_its_whole_wave(swap):
 
 
 def test_every_op_is_simulated_or_refused_by_name():
-    generic = {name for name in OPS if "." not in name}
+    # Lane ops are lowered before the simulator sees a kernel.
+    generic = {name for name in OPS if "." not in name} - LANE_OPS
     assert generic - HANDLERS.keys() == {"verbatim", "asm", "invoke", "intrinsic"}
     for kernel, words in (
         (build_tile_kernel(), "inline code: nop;"),

@@ -12,14 +12,14 @@ IDS = frozenset(
     ("thread_id", "block_id", "block_dim", "grid_dim", "lane_id", "wave_size")
 )
 WAVE_OPS = frozenset(("wave_shuffle", "wave_first", "wave_ballot"))
-_LANE_OPS = IDS | WAVE_OPS | {"launch", "smem_alloc", "elements_of"}
+LANE_OPS = IDS | WAVE_OPS | {"launch", "smem_alloc", "elements_of"}
 
 # Stands for each extent of a grid or a block that the caller leaves to the kernel.
 UNSTATED = -1
 
 
 def is_lane_op(op: Op) -> bool:
-    return op.name in _LANE_OPS or op.name.startswith("amd.")
+    return op.name in LANE_OPS or op.name.startswith("amd.")
 
 
 def is_lane_kernel(kernel: KernelDef) -> bool:

@@ -104,8 +104,10 @@ def _explained(name: str, method: FunctionType) -> Callable[..., Any]:
             builder.loc, builder._seeks_line = builder.here(), False
         try:
             return method(builder, *args, **named)
-        except (AttributeError, LookupError, TypeError, ValueError):
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
             fault = _fault(name, method, (builder, *args), named)
+            if fault is None and is_outermost and isinstance(error, BuildError):
+                fault = error.with_traceback(None)  # The frames below are all ours.
             if fault is None:
                 raise
         finally:
