@@ -13,7 +13,7 @@ import cotile
 
 
 def test_the_api_example():
-    (example,) = blocks("api.md", "python")
+    example = "\n".join(blocks("api.md", "python"))
     exec(example, {})
 
 

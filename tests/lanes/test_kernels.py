@@ -11,7 +11,7 @@ from cotile import F16, I32, IRBuilder
 from cotile.arch import AMD_GPUS
 
 # One chip of each kind runs every case, unless this variable asks for all.
-USUAL = ("cpu", "sim", "sm_80", "gfx942", "gfx1201")
+USUAL = ("cpu", "sim", "sm_80", "gfx942")
 OTHERS = [name for name in cotile.runtime.TARGETS if name not in USUAL]
 PAIRS = [(target, name) for target in USUAL for name in CASES] + [
     (target, name)

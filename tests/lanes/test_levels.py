@@ -26,13 +26,17 @@ def test_ids_and_wave_ops_in_a_thread_level(run):
 def test_a_sum_in_each_group(run):
     b = IRBuilder("k")
     x = b.tensor("x", F32, [3, 32])
-    with b.parallel("block", 1), b.parallel("group", 3) as (g,):
-        with b.parallel("thread", 32) as (t,), b.scf_if(g > 0):
-            total = b.var(b.load(x, [g, t]))
-            with b.scf_for(0, 5) as bit:
-                mask = b.cast(b.index(1) << bit, I32)
-                b.set(total, b.get(total) + b.warp_shuffle_xor(b.get(total), mask))
-            b.store(x, [g, t], b.get(total))
+    with (
+        b.parallel("block", 1),
+        b.parallel("group", 3) as (g,),
+        b.parallel("thread", 32) as (t,),
+        b.scf_if(g > 0),
+    ):
+        total = b.var(b.load(x, [g, t]))
+        with b.scf_for(0, 5) as bit:
+            mask = b.cast(b.index(1) << bit, I32)
+            b.set(total, b.get(total) + b.warp_shuffle_xor(b.get(total), mask))
+        b.store(x, [g, t], b.get(total))
     data = np.arange(96, dtype=np.float32).reshape(3, 32)
     want = [data[0].tolist(), [data[1].sum()] * 32, [data[2].sum()] * 32]
     run(b)(data)

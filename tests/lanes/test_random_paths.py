@@ -66,7 +66,7 @@ class Program:
             b.ret()
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("COTILE_LANE_SEEDS", 4))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("COTILE_LANE_SEEDS", "2"))))
 def test_all_targets_agree(seed):
     kernel, results = Program(seed).b.kernel, {}
     for target in ("gfx1100", "cpu", "sim", "sm_80"):

@@ -83,15 +83,16 @@ def check_built(
 
 def build_kernel(kernel: KernelDef, backend: Backend[Code], target: str) -> Build:
     """Verify, check and compile a copy of `kernel`, so that its builder may go on."""
-    from ..ir import from_text, to_text, verify
+    from ..ir import to_text, verify
     from ..ir.lanes import is_lane_kernel
+    from ..ir.rewrite import Rewriter
     from .lanes import LaneKernel
 
     verify(kernel)
     text = to_text(kernel, locations=True)
 
     def make() -> Build:
-        copy, warnings = check_built(from_text(text), target)
+        copy, warnings = check_built(Rewriter(kernel, reuse=False).run(), target)
         kind = LaneKernel if is_lane_kernel(copy) else Kernel
         return Build(((copy, backend.compile(copy)),), warnings, kind=kind)
 

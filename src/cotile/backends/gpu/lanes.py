@@ -11,9 +11,10 @@ from ...ir.types import SmemType
 from ...passes.lanes.host import Host
 from ...passes.lanes.origins import Origins
 from . import ops as _ops  # noqa: F401  (registers the declarations)
-from .memory import CHUNK, round_up
+from .memory import round_up
 from .prepare import Unroller
 from .refusal import refusal
+from .swizzle import CHUNK
 
 
 def symbol_of(kernel: KernelDef) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ...arch.nvidia import WARP, NvidiaTarget
 from ...ir import I32, I64, U32, KernelDef, Op, Value, remove_dead
+from ...ir.ops.low import ACQUIRING, RELEASING
 from ...passes.lanes.converge import converge, uses_waves
 from ...passes.lanes.host import Host
 from ...passes.lanes.portable import make_portable
@@ -21,8 +22,6 @@ _SPECIALS = {
     "block_dim": "ntid",
     "grid_dim": "nctaid",
 }
-_RELEASING = ("release", "acq_rel", "seq_cst")
-_ACQUIRING = ("acquire", "acq_rel", "seq_cst")
 
 
 def lower_lanes(kernel: KernelDef, gpu: NvidiaTarget) -> Lowered:
@@ -88,10 +87,10 @@ class _Writer(DeviceWriter):
     def _op_ptr_atomic(self, op: Op) -> None:
         """The instruction itself is relaxed."""
         ordering, wide = op.text("ordering"), op.text("scope") != "block"
-        if ordering in _RELEASING:
+        if ordering in RELEASING:
             self._fence(wide=wide, order="sc" if ordering == "seq_cst" else "acq_rel")
         self.clone(op)
-        if ordering in _ACQUIRING:
+        if ordering in ACQUIRING:
             self._fence(wide=wide)
 
     def _op_prefetch(self, op: Op) -> None:

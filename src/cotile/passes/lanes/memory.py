@@ -7,9 +7,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ...ir import I1, I64, U8, KernelDef, Op, PtrType, ScalarType, Type, Value, VarType
-from ...ir.ops.low import accessed_type
+from ...ir.ops.low import ACQUIRING, RELEASING, accessed_type
 from ...ir.rewrite import Rewriter
-from ...ir.types import SmemType
+from ...ir.types import SmemType, size_of
 from .host import Host
 from .origins import Origins
 from .rules import refusal
@@ -75,9 +75,17 @@ class Memory(Rewriter):
         elif op.name == "ptr_add":
             self._advance(op)
         elif op.name in ("ptr_load", "ptr_store", "ptr_atomic"):
+            self._fence_for(op, RELEASING)
             self._access(op)
+            self._fence_for(op, ACQUIRING)
         elif op.name not in ("smem_alloc", "prefetch"):
             self.clone(op)
+
+    def _fence_for(self, op: Op, orderings: tuple[str, ...]) -> None:
+        """An `atomic` on a tensor orders other accesses only through fences."""
+        if op.attrs.get("atomic", True) and op.text("ordering") in orderings:
+            scope = "block" if op.text("scope") == "block" else "grid"
+            self.b.emit("fence", scope=scope)
 
     def _advance(self, op: Op) -> None:
         ptr, size = op.arg("ptr"), _pointee(op.value).size
@@ -136,7 +144,8 @@ class Memory(Rewriter):
         b, tensor, type = self.b, self.tensors[at.root], accessed_type(op)
         assert isinstance(type, ScalarType)
         size, written = tensor.elem.size, at.root in self.origins.written
-        self._check_alignment(at, max(type.size, op.attrs.get("align", 0)))
+        promised = op.number("align") if "align" in op.attrs else 0
+        self._check_alignment(at, max(type.size, promised))
         index = at.offset >> (size // at.unit).bit_length() - 1
         within = at.offset * at.unit & size - 1
         is_atomic = written and (op.name == "ptr_atomic" or op.attrs["atomic"])
@@ -185,7 +194,7 @@ class Memory(Rewriter):
         self, op: Op, tensor: Value, index: Value, within: Value
     ) -> Value | None:
         """Through the element's address, so that the rest of it is left alone."""
-        b, size = self.b, accessed_type(op).size
+        b, size = self.b, size_of(accessed_type(op))
         last = index + max(size // tensor.elem.size, 1) - 1
         # Taking the address of the last element checks that it exists.
         ptr = b.ptr_add(b.compute("address", tensor, [last]), index - last)

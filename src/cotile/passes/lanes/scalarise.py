@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial, reduce
+from typing import Any
 
 from ...ir import (
     I1,
@@ -80,7 +81,8 @@ class _Scalariser(Rewriter):
         if not _has_vectors(op):
             self.clone(op)
             return
-        parts = getattr(self, f"_op_{op.name}", self._each_lane)(op)
+        handler: Callable[[Op], Any] = getattr(self, f"_op_{op.name}", self._each_lane)
+        parts = handler(op)
         if op.result is not None and _count(op.result.type):
             self.lanes[op.result] = parts
         elif op.result is not None:
