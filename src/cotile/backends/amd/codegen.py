@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from ...arch import ArchTarget
 from ...ir import KernelDef, Op, remove_dead
@@ -28,6 +29,10 @@ class DeviceModule:
     foreign: tuple[Op, ...] = ()
 
     def llvm(self) -> str:
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
         return print_module(self.functions, TRIPLE)
 
     def asm(self) -> str:
