@@ -36,7 +36,7 @@ LAYOUTS = ("RCR", "RRR")
 
 
 def checked(spec: UniversalGemmSpec, arch: str) -> str:
-    """The kernel's assembly, once it has been right under emulation at a ragged size."""
+    """The kernel's assembly, once emulation finds it right at a ragged size."""
     gemm = cotile.compile(build_universal_gemm(spec, arch), arch, emulate=True).gemm
     m, n, k = 130, 136, 200
     rng = np.random.default_rng(0)

@@ -37,11 +37,12 @@ def gemm(
     rows = top + tl.arange(0, TILE_M)[:, None]
     columns = left + tl.arange(0, TILE_N)[None, :]
     k = tl.arange(0, TILE_K)
-    a += rows % M * K + k[None, :]
-    b += k[:, None] * N + columns % N if B_IS_K_BY_N else columns % N * K + k[:, None]
+    # Fixed offsets from a base that moves take fewer instructions than the reverse.
+    in_a = rows % M * K + k[None, :]
+    in_b = k[:, None] * N + columns % N if B_IS_K_BY_N else columns % N * K + k[:, None]
     total = tl.zeros((TILE_M, TILE_N), tl.float32)
     for _ in range(0, K, TILE_K):
-        total = tl.dot(tl.load(a), tl.load(b), total)
+        total = tl.dot(tl.load(a + in_a), tl.load(b + in_b), total)
         a += TILE_K
         b += TILE_K * N if B_IS_K_BY_N else TILE_K
     inside = (rows < M) & (columns < N)

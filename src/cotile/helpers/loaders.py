@@ -1,8 +1,8 @@
 """Copies of tile after tile of a matrix from global memory to LDS, by a whole block.
 
-`start` and `finish` are the fast path. Its buffer resource starts at the tile's rows, so
-the matrix may have any size, but it serves only the first `fast_tiles`. `load` serves
-any tile, at any alignment, and writes zeros beyond the matrix.
+`start` and `finish` are the fast path. Its buffer resource starts at the tile's rows,
+so the matrix may have any size, but it serves only the first `fast_tiles`. `load`
+serves any tile, at any alignment, and writes zeros beyond the matrix.
 """
 
 from __future__ import annotations

@@ -88,7 +88,6 @@ def _require_sizes(b: IRBuilder, shapes: Mapping[Value, tuple[Value, Value]]) ->
             & b.cmp_eq(b.index(rows) * b.index(columns), held),
             *(f"{ptr.name} has ", held, f" elements, but {rows.name} is ", rows),
             *(f" and {columns.name} is ", columns),
-            code="shape-mismatch",
             hint="pass the extents of the tensors as M, N and K",
         )
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ...arch import ArchTarget, MmaAtom, mma_atom
+from ...arch import ArchTarget, MmaAtom, mma_atom, occupancy
 from ...arch.amd import DEFAULT_ARCH, MAX_THREADS
 from ...arch.banks import WIDEST_ACCESS
 from ...helpers import (
@@ -81,14 +81,14 @@ def make_plan(spec: UniversalGemmSpec, arch: str) -> Plan:
 
 
 def _default_tile(spec: UniversalGemmSpec, gpu: ArchTarget) -> TileSpec:
-    """K is as deep as a line of the cache on CDNA, and half that on RDNA."""
+    """Two blocks of two buffers each fit the LDS."""
     name = spec.data.dtype_a
     size = 1 if name in ("fp8", "bf8") else scalar_type(name).size
     if not gpu.mma.select(name):
         return TileSpec(64, 64, 32 // size)
     if gpu.family == "rdna":
         return TileSpec(128, 128, 64 // size, 2, 4)
-    return TileSpec(128, 128, 128 // size)
+    return TileSpec(128, 128, (128 if gpu.generation >= 4 else 64) // size)
 
 
 def _atom(
@@ -130,13 +130,18 @@ def _operand(
     return Operand(int(not k_is_rows), threads, layout, reader)
 
 
+def _prefers_direct(spec: UniversalGemmSpec, gpu: ArchTarget) -> bool:
+    """Narrow direct loads take four times the instructions, so are not a default."""
+    asked = spec.trait.direct_to_lds
+    return WIDEST_ACCESS in gpu.memory.direct_to_lds_bytes if asked is None else asked
+
+
 def _loaded_directly(
     spec: UniversalGemmSpec, gpu: ArchTarget, buffers: int, side: Operand
 ) -> Operand:
-    """Narrow direct loads take four times the instructions, so are not a default."""
-    asked, width = spec.trait.direct_to_lds, max(gpu.memory.direct_to_lds_bytes or [0])
-    if asked is False or (asked is None and width < WIDEST_ACCESS):
+    if not _prefers_direct(spec, gpu):
         return side
+    width = max(gpu.memory.direct_to_lds_bytes, default=0)
     if not width:
         reason: str | None = f"{gpu} has no direct loads to LDS"
     elif buffers == 1:
@@ -145,7 +150,7 @@ def _loaded_directly(
         threads = replace(side.threads, width=width)
         if (reason := AsyncTileLoader.why_not(threads, side.layout)) is None:
             return replace(side, threads=threads, is_direct=True)
-    if asked:
+    if spec.trait.direct_to_lds:
         raise ValueError(f"{reason}: leave direct_to_lds out")
     return side
 
@@ -166,11 +171,24 @@ def _output(spec: UniversalGemmSpec, atom: MmaAtom | FmaAtom) -> ScalarType:
     return dtype
 
 
+def _default_buffers(
+    spec: UniversalGemmSpec, gpu: ArchTarget, grid: WarpGrid, tiles: int
+) -> int:
+    """Two, unless the second would leave a wave with no other to hide its waits."""
+    if not gpu.fits_lds(2 * tiles):
+        return 1
+    one, two = (
+        occupancy(gpu, threads=grid.threads, vgprs=0, lds_bytes=size).waves_per_simd
+        for size in (tiles, 2 * tiles)
+    )
+    return 1 if two < min(one, 2) and not _prefers_direct(spec, gpu) else 2
+
+
 def _lds(
     spec: UniversalGemmSpec, gpu: ArchTarget, grid: WarpGrid, tiles: int
 ) -> tuple[int, int]:
     """The buffers, and the bytes that they or the epilogue take."""
-    buffers = spec.trait.lds_buffers or (2 if gpu.fits_lds(2 * tiles) else 1)
+    buffers = spec.trait.lds_buffers or (_default_buffers(spec, gpu, grid, tiles))
     size, user = buffers * tiles, f"the tiles of A and B (lds_buffers={buffers})"
     fix = "use lds_buffers=1" if gpu.fits_lds(tiles) else "use a smaller tile"
     band = CShuffleEpilogue(grid).least_lds_bytes
