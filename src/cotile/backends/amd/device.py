@@ -25,14 +25,27 @@ from .transfers import TransferLowering
 
 def lower_device(kernel: KernelDef, gpu: ArchTarget) -> Device:
     kernel, tiling = share_producers(prepare_device(kernel)), AmdTiling(gpu)
-    plan = Plan(kernel, tiling)
+    plan = Plan(kernel, tiling, packed=_needs_single_lanes(kernel))
     try:
         return _Lowering(plan, gpu).finish()
     except CompileError:
         if plan.block.stretch == 1:
             raise
-    # Some statements need each of the author's threads to be a single lane.
+    # Some statements are refused where a thread is more than one lane.
     return _Lowering(Plan(kernel, tiling, packed=True), gpu).finish()
+
+
+def _needs_single_lanes(kernel: KernelDef) -> bool:
+    """Whether two lanes that stand for one thread would not act as one.
+
+    Both would run a call that waits for other threads. One would run ahead while the
+    other waits in an `apply`.
+    """
+    return any(
+        op.attrs.get("converges")
+        or (op.name == "apply" and any(inner.name == "loop" for inner in op.walk()))
+        for op in kernel.body.walk()
+    )
 
 
 class _Lowering(TransferLowering):

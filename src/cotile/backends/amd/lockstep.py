@@ -69,9 +69,7 @@ class Lockstep:
         for other in filter(_is_seen_by_others, level.body.walk()):
             busy |= block.team(other).mask
         waves = block.everyone.split(block.lanes).masks
-        if team.open:
-            return True
-        return any(
+        return team.open or any(
             wave & group and wave & busy & ~group
             for wave in waves
             for group in team.masks
