@@ -156,3 +156,10 @@ def test_names(run, name):
     kernel = run(b)
     kernel(got, grid=1, block=1)
     assert got[0] == 5
+
+
+def test_a_grid_for_host_code():
+    b = IRBuilder("k")
+    b.global_atomic_add(*pointers(b, x=I32), 0, 1)
+    kernel = cotile.compile(b.kernel).k
+    assert "is not a lane kernel" in code_of(kernel, np.zeros(1, np.int32), grid=1)[1]

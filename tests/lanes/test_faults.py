@@ -145,6 +145,10 @@ def broken_promise(b, x, t):
     b.global_store(b.param("y", PtrType(F32), readonly=True), t, 0.0)
 
 
+def read_of_an_output(b, x, t):
+    b.global_atomic_add(b.param("y", PtrType(F32), writeonly=True), t, 1.0)
+
+
 def oversized_block(b, x, t):
     b.launch(1, 128)
     b.kernel.attrs["max_workgroup_size"] = 64
@@ -162,7 +166,13 @@ def grid_barrier(b, x, t):
     "spoil",
     [
         *(tensor_parameter, tile_op, result, grid_from_a_thread, size_in_a_thread),
-        *(broken_promise, oversized_block, unknown_attribute, grid_barrier),
+        *(
+            broken_promise,
+            read_of_an_output,
+            oversized_block,
+            unknown_attribute,
+            grid_barrier,
+        ),
     ],
 )
 def test_what_no_target_takes(run, spoil):

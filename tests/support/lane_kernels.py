@@ -323,3 +323,20 @@ def last_block_adds_up(run, wave):
     got, sums = np.zeros(6, np.int32), np.zeros(2, np.float16)
     run(b)(got, np.zeros(1, np.int32), sums)
     assert (got.tolist(), sums.tolist()) == ([1, 2, 3, 4, 5, 15], [4.5, 3])
+
+
+@case
+def single_bytes_and_buffers_in_cells(run, wave):
+    b = IRBuilder("bytes")
+    (x,), t = pointers(b, x=I32), b.thread_id_x()
+    b.global_store(x, t * 4 + 1, b.bitcast(b.iota(8) < t, I8))
+    buffer = b.var(b.buffer_rsrc(x, 8))
+    with b.scf_for(0, 2):
+        old = b.buffer_load(b.get(buffer), t * 4, 0, I32)
+        b.buffer_store(b.get(buffer), t * 4, 0, old + 1)
+        b.set(buffer, b.buffer_rsrc(x, 16))
+    got = np.zeros(6, np.int32)
+    run(b)(got, grid=1, block=6)
+    np.testing.assert_array_equal(
+        got, (2 ** np.arange(6) - 1) * 256 + [2, 2, 1, 1, 0, 0]
+    )

@@ -134,6 +134,9 @@ class Kernel:
             if name in given:
                 raise self._misuse(f"got two values for '{name}'")
             if all(param.name != name for param in params):
+                if name in ("grid", "block"):
+                    problem = f"is not a lane kernel, so it takes no `{name}`"
+                    raise self._misuse(problem, "leave it out, or state `b.launch`")
                 raise self._misuse(f"has no parameter called '{name}'")
         given |= kwargs
         missing = [p.name for p in params if p.name not in given and p.type != STREAM]
@@ -141,8 +144,8 @@ class Kernel:
             raise self._misuse(f"got no value for {', '.join(map(repr, missing))}")
         return tuple(given.get(param.name) for param in params)
 
-    def _misuse(self, problem: str) -> LaunchError:
-        message, hint = f"{self.name} {problem}", f"call {self.signature}"
+    def _misuse(self, problem: str, hint: str = "") -> LaunchError:
+        message, hint = f"{self.name} {problem}", hint or f"call {self.signature}"
         return LaunchError(
             Diagnostic("argument-count", message, self.definition.loc, hint)
         )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from dataclasses import replace
+from typing import cast
 
 from ...ir import I1, U8, KernelDef, Op, PtrType, Type, Value, VarType
 from ...ir.types import SmemType
@@ -59,7 +60,13 @@ class DeviceWriter(Unroller):
         if self.block == (most, 1, 1):
             function.attrs["threads"] = function.attrs.pop("max_workgroup_size")
         for position, param in enumerate(self.source.params):
-            if param.type is I1:
+            if cast(int, param.attrs.get("align", 0)) > CHUNK:
+                # The host arranges no more, and no instruction needs more.
+                attrs = {**param.attrs, "align": CHUNK}
+                function.params[position] = replace(
+                    function.params[position], attrs=attrs
+                )
+            elif param.type is I1:
                 byte = Value(U8, name=param.name, builder=self.b)
                 function.params[position] = replace(param, value=byte)
                 self.values[param.value] = self.b.cast(byte, I1)

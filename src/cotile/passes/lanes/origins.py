@@ -10,6 +10,7 @@ _NONE: Roots = frozenset()
 
 # The first operand of each of these is the address.
 _LOADS = frozenset(("ptr_load", "gather", "amd.buffer_load", "amd.ds_read_tr"))
+_READS = _LOADS | {"ptr_atomic", "amd.buffer_load_lds", "amd.global_load_lds"}
 _STORES = frozenset(("ptr_store", "scatter", "ptr_atomic", "amd.buffer_store"))
 _FOREIGN = frozenset(("invoke", "asm"))
 
@@ -30,11 +31,16 @@ class Origins:
         while self._follow(ops):
             pass
         self.written: set[Value] = set()
-        promised = {p.value for p in kernel.params if p.attrs.get("readonly")}
+        promised, unread = (
+            {p.value for p in kernel.params if p.attrs.get(promise)}
+            for promise in ("readonly", "writeonly")
+        )
         for op in ops:
+            if unread and op.name in _READS:
+                _check_promise(op, self.of(op.groups[0][0]), unread, "writeonly")
             if op.name in _STORES:
                 roots = self.of(op.groups[0][0])
-                _check_promise(op, roots, promised)
+                _check_promise(op, roots, promised, "readonly")
                 self.written |= roots or set(params) - promised
             elif op.name in _FOREIGN:
                 self.written |= _NONE.union(*map(self.of, op.operands)) - promised
@@ -60,10 +66,12 @@ class Origins:
         return again
 
 
-def _check_promise(store: Op, roots: Roots, promised: set[Value]) -> None:
+def _check_promise(
+    access: Op, roots: Roots, promised: set[Value], promise: str
+) -> None:
     if roots and roots <= promised:
         raise refusal(
-            f"this writes '{min(root.name for root in roots)}', which is `readonly`",
-            store.loc,
-            "declare the parameter without `readonly`",
+            f"this access breaks the `{promise}` of '{min(r.name for r in roots)}'",
+            access.loc,
+            f"declare the parameter without `{promise}`",
         )
