@@ -1,16 +1,8 @@
 // A CUDA driver, and as much of its runtime as examples/hybrid.co needs, that hands
 // each call to Python. The real header checks the prototypes and reads the structures.
 #include <cuda.h>
-#include <stdint.h>
 
-static int (*handler)(const char* name, const uint64_t* words, int count);
-
-void mock_install(int (*given)(const char*, const uint64_t*, int)) { handler = given; }
-
-#define W(value) ((uint64_t)(value))
-#define PASS(...)                          \
-  const uint64_t words[] = {__VA_ARGS__};  \
-  return handler(__func__, words, sizeof words / sizeof *words)
+#include "../support/driver_mock.h"
 
 CUresult cuInit(unsigned flags) { PASS(flags); }
 CUresult cuDriverGetVersion(int* version) { PASS(W(version)); }

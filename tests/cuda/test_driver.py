@@ -1,51 +1,22 @@
 """The code that calls NVIDIA's driver, against a mock of it."""
 
 import re
-import subprocess
 
 import numpy as np
 import pytest
+from support.drivers import check_against_header, refusal
 from support.gpu_arrays import GpuArray, install_cupy, install_torch, torch_exchanging
 from support.tensors import random
 
 import cotile
 from cotile.backends.nvidia.host import api
-from cotile.ir import PtrType
 from cotile.runtime import Kernel, open_backend
 
 STREAM, OTHER = 0x5000, 0x6000
 
 
-def refusal(kernel, *args):
-    with pytest.raises(cotile.LaunchError) as caught:
-        kernel(*args)
-    (found,) = caught.value.diagnostics
-    return found
-
-
 def test_constants_layouts_and_prototypes_are_those_of_the_header(cuda_headers):
-    facts = [f"{name} == {number}" for name, number in api.CONSTANTS.items()]
-    for name, struct in api.STRUCTS.items():
-        facts.append(f"sizeof({name}) == {struct.size}")
-        facts += [f"offsetof({name}, {f}) == {struct.offset(f)}" for f in struct.names]
-    for name, params in api.FUNCTIONS.items():
-        sizes = ", ".join(str(8 if isinstance(t, PtrType) else t.size) for t in params)
-        facts.append(f"std::is_same_v<decltype(sizes({name})), Sizes<{sizes}>>")
-        # The header may rename a function to a later version of it.
-        facts.append(f'std::string_view(SPELL({name.removesuffix("_v2")})) == "{name}"')
-    source = """
-        #include <cuda.h>
-        #include <cstddef>
-        #include <string_view>
-        #define QUOTE(name) #name
-        #define SPELL(name) QUOTE(name)
-        template <size_t...> struct Sizes;
-        template <class... T> Sizes<sizeof(T)...> sizes(CUresult (*)(T...));
-    """.replace("struct Sizes;", "struct Sizes {};")
-    source += "".join(f"static_assert({fact});\n" for fact in facts)
-    command = ["c++", "-std=c++17", "-fsyntax-only", f"-I{cuda_headers}", "-xc++", "-"]
-    done = subprocess.run(command, input=source, capture_output=True, text=True)
-    assert not done.returncode, done.stderr
+    check_against_header(api, "cuda.h", [f"-I{cuda_headers}"])
 
 
 def test_without_a_driver_the_message_says_what_to_do(monkeypatch, tmp_path, load):

@@ -132,9 +132,6 @@ def test_unnecessary_flags_explain_themselves(choreo):
 @pytest.mark.parametrize(
     ("words", "status", "said"),
     [
-        ("-gs -t hip -arch=gfx942", 1, "`cotile run uneven.co`"),
-        ("-es -t hip", 1, "cannot compile for gfx1030"),
-        ("-es -arch gfx90a", 1, "cannot compile for gfx90a"),
         ("-t topscc", 1, "topscc has no public toolchain"),
         ("-t factor", 1, "factor has no public toolchain"),
         ("-arch=gcu300", 1, "gcu300 has no public toolchain"),

@@ -1,94 +1,45 @@
-"""The Python half of tests/cuda/mock_cuda.c: a strict driver over the PTX emulator.
-
-Work waits in its stream until something synchronises, as late as CUDA allows, so a
-missing wait or a missing order between streams gives a wrong result.
-"""
+"""The Python half of tests/cuda/mock_cuda.c: a strict driver over the PTX emulator."""
 
 import ctypes
-from collections import Counter, defaultdict, deque
-from ctypes import c_int32, c_uint32, c_uint64
-from itertools import count
+from ctypes import c_int32, c_uint32
 
 from cotile.arch.nvidia import NVIDIA_GPUS
 from cotile.backends.nvidia.host.api import CONSTANTS
 from cotile.sim.ptx import Device
 
-INVALID_VALUE, INVALID_IMAGE, INJECTED = 1, 200, 999
+from .driver_mock import INVALID_VALUE, LEGACY_STREAM, StreamMock, array_at, put
+
+INVALID_IMAGE = 200
 SHARED = {80: 163 << 10, 86: 99 << 10, 89: 99 << 10, 90: 227 << 10}
-LEGACY_STREAM = 1
 
 _NAMES = {
     family: {n: name for name, n in CONSTANTS.items() if name.startswith(family)}
     for family in ("CU_DEVICE_ATTRIBUTE", "CU_POINTER_ATTRIBUTE")
 }
 _TEXT = ctypes.create_string_buffer(b"injected")
-_HANDLER = ctypes.CFUNCTYPE(c_int32, ctypes.c_char_p, ctypes.POINTER(c_uint64), c_int32)
 
 
-def put(address, value, type=c_uint64):
-    type.from_address(address).value = value
-
-
-def array_at(address, length, type=c_uint64):
-    return list((type * length).from_address(address))
-
-
-class MockDriver:
-    """`chips` has each GPU's compute capability. `cubins` maps a cubin to its PTX.
-
-    The call with the number `failing` fails. `faults` collects the caller's mistakes.
-    """
+class MockDriver(StreamMock):
+    """`chips` has each GPU's compute capability. `cubins` maps a cubin to its PTX."""
 
     def __init__(self, library, chips=(90,), *, version=13000, pools=True):
+        super().__init__(library, Device(NVIDIA_GPUS["sm_90a"]))
         self.chips, self.version, self.pools = chips, version, pools
-        self.device = Device(NVIDIA_GPUS["sm_90a"])
-        self.calls, self.faults, self.failing = [], [], None
-        self.cubins, self.launches, self.loaded = {}, [], []
-        self.contexts, self.homes, self.managed, self.temporary = [], {}, set(), set()
-        self.objects, self.handles = {}, count(1 << 20)
-        self.queues, self.issued, self.done = defaultdict(deque), Counter(), Counter()
-        self._handler = _HANDLER(self._handle)
-        ctypes.CDLL(str(library)).mock_install(self._handler)
+        self.cubins, self.contexts = {}, []
 
-    def _handle(self, name, words, length):
-        name = name.decode().removesuffix("_v2")
-        self.calls.append(name)
-        if len(self.calls) - 1 == self.failing:
-            return INJECTED
-        try:
-            return getattr(self, name)(*words[:length]) or 0
-        except Exception as error:
-            self.faults.append((name, error))
-            return INJECTED
-
-    def _new(self, place, thing):
-        handle = next(self.handles)
-        self.objects[handle] = thing
-        put(place, handle)
+    cuMemAlloc = StreamMock.lend
+    cuMemcpyHtoDAsync = StreamMock.upload
+    cuMemcpyDtoHAsync = StreamMock.download
+    cuMemsetD8Async = StreamMock.fill
+    cuEventCreate = StreamMock.new_event
+    cuEventRecord = StreamMock.record_event
+    cuStreamWaitEvent = StreamMock.await_event
+    cuEventDestroy = StreamMock.drop
+    cuLibraryUnload = StreamMock.drop
 
     @property
     def current(self):
         return self.objects[self.contexts[-1]]
-
-    def alloc(self, size, gpu=0):
-        address = self.device.alloc(size)
-        self.homes[range(address, address + size)] = gpu
-        return address
-
-    def queue(self, stream, work):
-        stream = stream or LEGACY_STREAM
-        self.queues[stream].append(work)
-        self.issued[stream] += 1
-
-    def run(self, stream, upto=None):
-        stream = stream or LEGACY_STREAM
-        while self.done[stream] < (self.issued[stream] if upto is None else upto):
-            self.done[stream] += 1
-            self.queues[stream].popleft()()
-
-    def finish(self):
-        for stream in list(self.queues):
-            self.run(stream)
 
     def cuInit(self, flags):
         assert flags == 0
@@ -131,7 +82,7 @@ class MockDriver:
         put(place, self.contexts.pop())
 
     def cuPointerGetAttributes(self, length, which, places, address):
-        home = next((span for span in self.homes if address in span), None)
+        home = self.home_of(address)
         answers = {"TYPE": 0, "MANAGED": 0, "ORDINAL": -2}
         if home is not None:
             answers = {"TYPE": 2, "ORDINAL": self.homes[home]}
@@ -141,12 +92,6 @@ class MockDriver:
         ):
             name = _NAMES["CU_POINTER_ATTRIBUTE"][number]
             put(place, answers[name.rpartition("_")[2]], c_int32)
-
-    def cuMemAlloc(self, place, size):
-        assert size
-        address = self.alloc(size, self.current)
-        self.temporary.add(address)
-        put(place, address)
 
     def cuMemFree(self, address):
         self.temporary.remove(address)
@@ -167,37 +112,9 @@ class MockDriver:
         self.temporary.remove(address)
         self.queue(stream, lambda: self.device.free(address))
 
-    def cuMemcpyHtoDAsync(self, to, source, size, stream):
-        self.queue(
-            stream, lambda: self.device.write(to, ctypes.string_at(source, size))
-        )
-
-    def cuMemcpyDtoHAsync(self, to, source, size, stream):
-        self.queue(
-            stream, lambda: ctypes.memmove(to, self.device.read(source, size), size)
-        )
-
-    def cuMemsetD8Async(self, to, byte, size, stream):
-        self.queue(stream, lambda: self.device.write(to, bytes([byte]) * size))
-
     def cuStreamSynchronize(self, stream):
         assert self.contexts
         self.run(stream)
-
-    def cuEventCreate(self, place, flags):
-        self._new(place, None)
-
-    def cuEventRecord(self, event, stream):
-        self.objects[event] = stream, self.issued[stream or LEGACY_STREAM]
-
-    def cuStreamWaitEvent(self, stream, event, flags):
-        other, upto = self.objects[event]
-        self.queue(stream, lambda: self.run(other, upto))
-
-    def cuEventDestroy(self, event):
-        del self.objects[event]
-
-    cuLibraryUnload = cuEventDestroy
 
     def cuLibraryLoadData(self, place, code):
         """As a driver that loads lazily, it takes even a cubin that it cannot run."""

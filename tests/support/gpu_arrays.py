@@ -11,7 +11,7 @@ from cotile.runtime.cpu import fastcall
 from cotile.runtime.cpu.plans import TORCH
 from cotile.runtime.tensors.dlpack import DLTensor, capsule_pointer
 
-CUDA = 2
+CUDA, ROCM = 2, 10
 
 
 def _owner(array):
@@ -23,13 +23,14 @@ def _owner(array):
 class GpuArray:
     """`array`, with its strides, in a copy of all the memory that it is a view of.
 
-    `driver` has `device`, and `alloc` and `run` as `cuda_mock.MockDriver`.
+    `driver` has `device`, and `alloc` and `run` as `driver_mock.StreamMock`. Its
+    `dlpack_type`, if it has one, says that the GPU is not NVIDIA's.
     """
 
     def __init__(self, driver, array, gpu=0, start=None):
         self.driver, self.shadow, self.streams, self.gpu = driver, array, [], gpu
         self.memory = _owner(array).reshape(-1, order="A").view(np.uint8)
-        self.start = start
+        self.start, self.kind = start, getattr(driver, "dlpack_type", CUDA)
         if start is None:
             self.start = driver.alloc(max(self.memory.size, 1), gpu)
             driver.device.write(self.start, self.memory)
@@ -51,13 +52,13 @@ class GpuArray:
         return self.shadow.copy()
 
     def __dlpack_device__(self):
-        return CUDA, self.gpu
+        return self.kind, self.gpu
 
     def __dlpack__(self, *, stream):
         self.streams.append(stream)
         capsule = self.shadow.__dlpack__()
         tensor = DLTensor.from_address(capsule_pointer(capsule, b"dltensor"))
-        tensor.data, tensor.byte_offset, tensor.device_type = self.address, 0, CUDA
+        tensor.data, tensor.byte_offset, tensor.device_type = self.address, 0, self.kind
         return capsule
 
 
@@ -112,6 +113,8 @@ def install_torch(monkeypatch, driver, stream):
     known = claim.known = []
     current = SimpleNamespace(cuda_stream=stream)
     monkeypatch.setattr(torch.cuda, "current_stream", lambda device: current)
+    if getattr(driver, "dlpack_type", CUDA) == ROCM:
+        monkeypatch.setattr(torch.version, "hip", "7.1")
     return claim
 
 
@@ -127,13 +130,13 @@ def torch_exchanging(far, stream):
     def describe(value, place):
         failed, tensor = real(value, place), DLTensor.from_address(place)
         tensor.data += far.start - far.memory.ctypes.data
-        tensor.device_type, tensor.device_id = CUDA, far.gpu
+        tensor.device_type, tensor.device_id = far.kind, far.gpu
         return failed
 
     @ctypes.CFUNCTYPE(status, ctypes.c_int, ctypes.c_int, word)
     def current_stream(type, device, place):
         word.from_address(place).value = (
-            stream if (type, device) == (CUDA, far.gpu) else 0
+            stream if (type, device) == (far.kind, far.gpu) else 0
         )
         return 0
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import llvmlite.binding as llvm
 
@@ -68,4 +68,5 @@ def link_calls(
             module.link_in(library)
             _keep_private(module, {function.name for function in device.functions})
             text = str(module)
-    return LinkedModule(**vars(device), text=text, calls=tuple(calls))
+    known = {field.name: getattr(device, field.name) for field in fields(device)}
+    return LinkedModule(**known, text=text, calls=tuple(calls))

@@ -74,9 +74,13 @@ def _make(
 
 
 def _compile_device(source: HostSource, compiler: Compiler) -> _Binary:
-    words = _TO_BITCODE if source.arch in AMD_GPUS else _TO_PTX
     with workspace(_DEVICE_PROLOGUE + source.text) as cpp:
-        return _make(source, compiler, cpp, [*words], link=False)
+        words = [*_TO_PTX]
+        if source.arch in AMD_GPUS:
+            # Clang passes -MF to the host's half alone.
+            rule = "-dependency-file", str(cpp.with_suffix(".d")), "-MT", "device"
+            words = [*_TO_BITCODE, *(w for word in rule for w in ("-Xclang", word))]
+        return _make(source, compiler, cpp, words, link=False)
 
 
 def _compile(source: HostSource, compiler: Compiler) -> _Binary:

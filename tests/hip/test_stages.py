@@ -1,0 +1,58 @@
+"""Each use of an AMD kernel does only the work that it needs."""
+
+import pickle
+
+import numpy as np
+import pytest
+from support.commands import run_cotile
+from support.paths import EXAMPLES
+
+import cotile
+from cotile.arch import AMD_GPUS
+
+SAXPY = EXAMPLES / "saxpy.co"
+
+
+@pytest.fixture(autouse=True)
+def empty_cache(monkeypatch, tmp_path):
+    monkeypatch.setenv("COTILE_CACHE_DIR", str(tmp_path / "cache"))
+
+
+def check(saxpy):
+    x, y = np.ones(100, np.float32), np.ones(100, np.float32)
+    saxpy(2.0, x, y)
+    assert (y == 3).all() and saxpy.code.written == (False, False, True)
+
+
+@pytest.mark.parametrize("target", AMD_GPUS)
+def test_device_code_needs_no_host_code(monkeypatch, target):
+    monkeypatch.setattr("cotile.backends.gpu.host.pipeline.lower_host", None)
+    saxpy = cotile.load(SAXPY, target).saxpy
+    assert saxpy.binary.startswith(b"\x7fELF") and target.encode() in saxpy.binary
+    assert "amdgpu_kernel" in saxpy.llvm and "s_endpgm" in saxpy.asm
+
+
+def test_emulation_needs_no_machine_code_until_that_is_asked_for(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("cotile.backends.llvm.codegen.compile_amdgcn", None)
+        patch.setattr("cotile.backends.amd.toolchain.link", None)
+        for _ in ("compiled", "cached"):
+            check(saxpy := cotile.load(SAXPY, "gfx942", emulate=True).saxpy)
+        check(pickle.loads(pickle.dumps(saxpy)))
+    assert saxpy.binary == cotile.load(SAXPY, "gfx942").saxpy.binary
+    assert "cotile_gpu_run" in saxpy.low_ir
+
+
+def test_without_a_linker_only_the_binary_is_refused(monkeypatch):
+    monkeypatch.setattr("cotile.backends.amd.toolchain.find_linker", lambda: None)
+    saxpy = cotile.load(SAXPY, "gfx1201").saxpy
+    assert "s_endpgm" in saxpy.asm
+    with pytest.raises(cotile.CompileError, match="needs the linker"):
+        _ = saxpy.binary
+
+
+def test_the_commands_compile_and_emulate(capfd, tmp_path):
+    hsaco, words = tmp_path / "saxpy.hsaco", (SAXPY, "-t", "gfx90a")
+    assert not run_cotile(capfd, "compile", *words, "--emit=binary", "-o", hsaco).status
+    assert hsaco.read_bytes() == cotile.load(SAXPY, "gfx90a").saxpy.binary
+    assert "on emulated gfx90a" in run_cotile(capfd, "run", *words, "--emulate").out
