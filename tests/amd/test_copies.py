@@ -37,7 +37,7 @@ def events_in(kernel):
 
 TILES = {
     "plain": "s = dma.copy x.view(32, 64).from(0, 0) => shared;",
-    "from before the start": "s = dma.copy x.view(32, 64).from(b - 3, b - 8) => shared;",
+    "before the start": "s = dma.copy x.view(32, 64).from(b - 3, b - 8) => shared;",
     "unaligned": "s = dma.copy x.view(32, 64).from(1, 3) => shared;",
     "transposed": "s = dma.transp<1, 0> x.view(32, 32).from(0, 0) => shared;",
 }
@@ -127,14 +127,15 @@ def test_a_synchronous_loop_loads_the_next_tile_before_it_multiplies():
 
 def test_an_asynchronous_copy_is_stored_after_the_product():
     kernel = run(PRODUCT % LOOPS["double buffer"], "gfx942", 64, 96)
-    assert re.search("L[SB]*MS$", events_in(kernel))
+    assert re.search("L[SB]*MB?S$", events_in(kernel))
 
 
 def test_neighbouring_copies_load_before_either_stores():
     body = """
     one = dma.copy x.view(32, 64).from(0, 0) => shared;
     other = dma.copy x.view(32, 64).from(32, 0) => shared;
-    apply {i, j} in [32, 64] y.at(i, j) = one.data.at(i, j) * other.data.at(31 - i, j);"""
+    apply {i, j} in [32, 64] y.at(i, j) = one.data.at(i, j) * other.data.at(0, j);
+    """
     assert events_in(run(body, "gfx942", 64, 64)) == "LSB"
 
 

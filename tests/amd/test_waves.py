@@ -167,7 +167,7 @@ def test_random_programs_of_barriers_and_roles(target, seed):
     [
         ("__atomic_add(y.at(0), x.at(b));", False),
         (
-            "x.at(b) = 1.0f; if (__atomic_add(y.at(0), 1.0f) > 2.0f) y.at(1) = x.at(0);",
+            "x.at(b) = 1.0f; if (__atomic_add(y.at(0), 1.0f) > 2.0f) x.at(0) += 1.0f;",
             True,
         ),
     ],

@@ -94,8 +94,9 @@ class Emitter:
         b = self.b
         ptr, exists = place
         stored = pointee(ptr)
-        operands = [b.cast(operand, stored) for operand in (value, *compare)]
+        new = b.cast(value, stored)
+        expected = b.cast(compare[0], stored) if compare else None
         old = self.guarded(
-            exists, stored, lambda: b.ptr_atomic(kind, ptr, *operands, **order)
+            exists, stored, lambda: b.ptr_atomic(kind, ptr, new, expected, **order)
         )
         return b.cast(old, value.elem)

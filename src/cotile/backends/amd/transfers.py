@@ -73,8 +73,8 @@ class TransferLowering(DeviceLowering):
 
     def _spare(self, copy: Op) -> int:
         """The registers that `copy` can have, beside those in use for long."""
-        held = (*self._flights.values(), *self._prefetched.values())
-        taken = sum(entry.stage.registers for entry in held)
+        taken = sum(flight.stage.registers for flight in self._flights.values())
+        taken += sum(ahead.stage.registers for ahead in self._prefetched.values())
         return _registers_for(copy, self.plan, self.gpu) - taken
 
     def may_overlap(self, op: Op, copy: Op) -> bool:
