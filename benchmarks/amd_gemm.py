@@ -7,10 +7,11 @@ compiled before in this process. No GPU is needed, and no kernel runs on one.
 from __future__ import annotations
 
 import argparse
-import itertools
 import os
 import tempfile
 from collections.abc import Sequence
+from functools import partial
+from itertools import product
 
 import numpy as np
 import triton
@@ -22,17 +23,18 @@ from cotile.backends.resources import Block, FunctionReport, read_amd_assembly
 from cotile.kernels.universal_gemm import (
     DataSpec,
     TileSpec,
+    TraitSpec,
     UniversalGemmSpec,
     build_universal_gemm,
 )
 
-ARCHS = ("gfx942", "gfx950")
-TILES = (
-    TileSpec(128, 128, 64, 2, 2, warp_tile_m=16),
-    TileSpec(128, 128, 64, 2, 2, warp_tile_m=32),
-    TileSpec(256, 256, 64, 2, 4, warp_tile_m=16),
-)
-LAYOUTS = ("RCR", "RRR")
+SMALL = TileSpec(128, 128, 64, 2, 2, warp_tile_m=16)
+WIDE_ATOMS = TileSpec(128, 128, 64, 2, 2, warp_tile_m=32)
+LARGE = TileSpec(256, 256, 64, 2, 4, warp_tile_m=16)
+# For each chip: the tile, our buffers in LDS, and Triton's stages, of which 2 is the
+# default. On gfx942 that keeps one buffer, so its last case gives both sides two.
+DEFAULTS = [(tile, None, 2) for tile in (SMALL, WIDE_ATOMS, LARGE)]
+CASES = {"gfx942": [*DEFAULTS, (SMALL, 2, 3)], "gfx950": DEFAULTS}
 
 
 def checked(spec: UniversalGemmSpec, arch: str) -> str:
@@ -52,55 +54,60 @@ def atoms_in(assembly: str) -> set[str]:
 
 
 def summary(report: FunctionReport) -> Sequence[str]:
-    """Instructions for each MFMA of the main loop, and registers."""
+    """Instructions for each MFMA of the main loop, registers, and KiB of LDS."""
     spills = f" + {report.spill_bytes} B spilled" * bool(report.spill_bytes)
-    return f"{report.main_loop.mix.per_matrix:.2f}", f"{report.vgprs}{spills}"
+    registers, lds = f"{report.vgprs + report.agprs}{spills}", report.shared_bytes
+    return f"{report.main_loop.mix.per_matrix:.2f}", registers, f"{lds / 1024:.0f}"
 
 
-def measure(arch: str, tile: TileSpec, layout: str, rounds: int) -> None:
-    spec = UniversalGemmSpec(tile=tile, data=DataSpec(layout=layout))
-    builds = {
-        "cotile": lambda: cotile.compile_kernel(
-            build_universal_gemm(spec, arch), arch=arch
-        ),
-        "Triton": lambda: compile_gemm(arch, tile, layout),
-    }
-    builds["cotile"]()
-    texts = checked(spec, arch), builds["Triton"]().asm["amdgcn"]
+def measure(arch: str, spec: UniversalGemmSpec, stages: int, rounds: int) -> None:
+    tile, layout = spec.tile, spec.data.layout
+
+    def with_cotile() -> bytes:
+        return cotile.compile(build_universal_gemm(spec, arch), arch).gemm.binary
+
+    with_triton = partial(compile_gemm, arch, tile, layout, stages)
+    peer = with_triton()
+    assert with_cotile()[:4] == peer.asm["hsaco"][:4] == b"\x7fELF"
+    texts = checked(spec, arch), peer.asm["amdgcn"]
     (atom,) = atoms_in(texts[0]) | atoms_in(texts[1])
-    reports = [read_amd_assembly(text, {"gemm": Block()})[0] for text in texts]
-    ours, theirs = race(builds, rounds).values()
+    blocks = Block(), Block(shared_bytes=peer.metadata.shared)
+    reports = [
+        read_amd_assembly(text, {"gemm": block})[0]
+        for text, block in zip(texts, blocks, strict=True)
+    ]
+    ours, theirs = race({"cotile": with_cotile, "Triton": with_triton}, rounds).values()
+    shape = f"{tile.tile_m}x{tile.tile_n}x{tile.tile_k}"
     print_row(
-        *(
-            arch,
-            f"{tile.tile_m}x{tile.tile_n}x{tile.tile_k}",
-            atom.split("_")[3],
-            layout,
-        ),
-        *(f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.2f}"),
+        *(arch, shape, atom.split("_")[3], layout),
+        *(f"{ours:.2f} / {theirs:.2f}", f"{ours / theirs:.2f}"),
         *map(" / ".join, zip(*map(summary, reports), strict=True)),
     )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--arch", choices=ARCHS, help="only this chip")
+    parser.add_argument("--arch", choices=CASES, help="only this chip")
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     print(f"{describe_machine()}; Triton {triton.__version__}")
+    print("Each pair is cotile / Triton.")
+    case = ["Chip", "Tile", "Atom", "Layout"]
     print_header(
-        [
-            *("Chip", "Tile", "Atom", "Layout", "cotile s", "Triton s", "Ratio"),
-            *("Instructions per MFMA, cotile / Triton", "VGPRs, cotile / Triton"),
-        ]
+        [*case, "Seconds", "Ratio", "Instructions per MFMA", "Registers", "LDS KiB"]
     )
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update(COTILE_CACHE_MB="0", TRITON_CACHE_DIR=folder)
         os.environ.update(TRITON_ALWAYS_COMPILE="1", TRITON_DEFAULT_FP_FUSION="1")
-        for case in itertools.product(
-            [args.arch] if args.arch else ARCHS, TILES, LAYOUTS
-        ):
-            measure(*case, args.rounds)
+        for arch in [args.arch] if args.arch else CASES:
+            for (tile, buffers, stages), layout in product(CASES[arch], ("RCR", "RRR")):
+                trait, data = TraitSpec(lds_buffers=buffers), DataSpec(layout=layout)
+                measure(
+                    arch,
+                    UniversalGemmSpec("gemm", tile, trait, data),
+                    stages,
+                    args.rounds,
+                )
 
 
 if __name__ == "__main__":

@@ -49,8 +49,8 @@ def gemm(
     tl.store(c + rows * N + columns, total.to(c.dtype.element_ty), inside)
 
 
-def compile_gemm(arch: str, tile: TileSpec, layout: str) -> CompiledKernel:
-    """With the tile's waves and atom, and Triton's default stages."""
+def compile_gemm(arch: str, tile: TileSpec, layout: str, stages: int) -> CompiledKernel:
+    """With the tile's waves and atom."""
     types = ["*fp16"] * 3 + ["i32"] * 3 + ["constexpr"] * 4
     signature = dict(zip(gemm.arg_names, types, strict=True))
     hints = {(n,): [["tt.divisibility", 16]] for n in range(6)}
@@ -61,6 +61,7 @@ def compile_gemm(arch: str, tile: TileSpec, layout: str) -> CompiledKernel:
     options = {
         "num_warps": tile.warp_m * tile.warp_n,
         "matrix_instr_nonkdim": tile.warp_tile_m,
+        "num_stages": stages,
     }
     source = ASTSource(gemm, signature, constants, hints)
     return triton.compile(source, GPUTarget("hip", arch, 64), options)

@@ -34,7 +34,8 @@ class _Epilogue:
         self, b: IRBuilder, run: Value, c: Matrix, row: Value, column: Value
     ) -> None:
         count = size_of(run.type) // run.elem.size
-        room = b.select(row < c.rows, c.columns - column, 0)
+        # Differences stay right where an index of the last tile passes 2^31.
+        room = b.select(c.rows - row > 0, c.columns - column, 0)
         address = c.address(b, row, column)
         whole, part = b.scf_if_else(room >= count)
 

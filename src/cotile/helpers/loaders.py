@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 from ..arch.banks import BANK_BYTES
-from ..ir import I8, I16, I32, I64, IRBuilder, Value, VectorType
+from ..ir import I16, I32, I64, IRBuilder, Value, VectorType
 from ..ir.builder import Index
 from ..ir.types import size_of
 from .lds import LdsLayout, words
@@ -233,12 +233,18 @@ def _transposed(b: IRBuilder, rows: Sequence[Value], bits: int) -> list[Value]:
     return columns
 
 
-def _transposed_square(b: IRBuilder, rows: list[Value], bits: int) -> list[Value]:
-    """Swap the quarters off the diagonal, then theirs, with a word for each row."""
-    for piece, evens in (I16, (0, 2)), (I8, (0, 4, 2, 6)):
-        apart, type = piece.bits // bits, VectorType(piece, len(evens))
-        for top in (top for top in range(len(rows)) if apart and not top & apart):
-            pair = b.bitcast(rows[top], type), b.bitcast(rows[top + apart], type)
-            rows[top] = b.bitcast(b.shuffle(*pair, evens), I32)
-            rows[top + apart] = b.bitcast(b.shuffle(*pair, [i + 1 for i in evens]), I32)
+def _transposed_square(b: IRBuilder, rows: list[Value], bits: int) -> Sequence[Value]:
+    """With a word for each row. Each type has the form that LLVM makes `v_perm` of."""
+    if bits == 16:
+        pair = [b.bitcast(row, VectorType(I16, 2)) for row in rows]
+        return [b.bitcast(b.shuffle(*pair, (i, i + 2)), I32) for i in range(2)]
+    if bits == 8:
+        (w, x, y, z), even = rows, 0x00FF00FF
+        upper = w & even | (x & even) << 8, w >> 8 & even | x & ~even
+        lower = y & even | (z & even) << 8, y >> 8 & even | z & ~even
+        halves = [
+            _transposed_square(b, [*pair], 16)
+            for pair in zip(upper, lower, strict=True)
+        ]
+        return [half[i] for i in range(2) for half in halves]
     return rows
