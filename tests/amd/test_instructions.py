@@ -143,6 +143,13 @@ def test_the_other_kind_of_fp8_is_not_given_to_the_hardware(chip, type):
     assert not matching(lines, "v_cvt.*fp8")
 
 
+def test_rounding_to_f16_is_not_merged_into_an_approximation():
+    quotient = computing("gfx942", lambda b, x: 1.0 / x, F16)
+    product = computing("gfx942", lambda b, x: b.cast(x * 0.3, F16))
+    assert not matching([*quotient, *product], "v_rcp_f16|v_fma_mixlo")
+    assert matching(quotient, "v_div_fixup_f32")
+
+
 @pytest.mark.parametrize(
     ("fn", "name"),
     [("exp2", "v_exp"), ("exp", "v_exp"), ("log", "v_log"), ("rsqrt", "v_rsq")],
@@ -233,7 +240,8 @@ def test_a_mixed_pointer_reaches_both_memories():
 def test_promises_and_limits_reach_llvm():
     b, p = device(threads=512, waves_per_eu=2)
     x = b.param("x", PtrType(F32), noalias=True, readonly=True, align=16)
-    b.ptr_store(p, b.ptr_load(x, F32))
+    huge = b.param("huge", PTR, align=1 << 40)
+    b.ptr_store(p, b.ptr_load(x, F32) + b.ptr_load(huge, F32, align=1 << 40))
     module = finished(b, "gfx942")
     assert "ptr addrspace(1) noalias readonly align 16 %p1" in module.llvm()
     assert '"amdgpu-flat-work-group-size"="512,512"' in module.llvm()

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from support.amd_code import device, finished
+from support.manual import blocks
 from support.paths import ROOT
 
 import cotile
@@ -13,6 +14,7 @@ from cotile.arch import AMD_GPUS
 from cotile.arch.nvidia import NVIDIA_GPUS
 from cotile.arch.residency import nvidia_occupancy
 from cotile.backends.resources import Block, read_amd_assembly
+from cotile.cli import main
 from cotile.ir import F32, I32, VectorType
 from cotile.kernels import MfmaGemmSpec, build_mfma_gemm
 
@@ -152,3 +154,18 @@ def test_a_cpu_has_no_report():
     (kernel,) = cotile.load(ROOT / "examples/saxpy.co")
     with pytest.raises(cotile.CompileError, match="only a GPU target has a report"):
         _ = kernel.report
+
+
+def test_the_manuals_example_prints_what_it_shows(capsys):
+    exec(blocks("report.md", "python")[0], {})
+    printed, (shown,) = capsys.readouterr().out, blocks("report.md", "text")
+    assert re.sub(r"[\d. ]+", "", printed) == re.sub(r"[\d. ]+", "", shown)
+
+
+def test_the_command_writes_the_report(tmp_path):
+    source, target = ROOT / "examples/saxpy.co", tmp_path / "report"
+    main(
+        ["compile", str(source), "-t", "gfx1100", "--emit", "report", "-o", str(target)]
+    )
+    (kernel,) = cotile.load(source, "gfx1100")
+    assert target.read_text() == f"{kernel.report}\n"

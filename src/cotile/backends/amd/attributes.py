@@ -8,6 +8,7 @@ from typing import cast
 
 from ...arch import ArchTarget
 from ...ir import KernelDef, Param, PtrType
+from ..llvm.table import MAX_ALIGNMENT
 
 # What a wave is given in registers or hidden arguments unless the kernel declines it,
 # by the intrinsic that reads it.
@@ -28,8 +29,8 @@ def _promises(param: Param) -> str:
         return ""
     given = param.attrs
     words = [name for name in ("noalias", "readonly", "writeonly") if given.get(name)]
-    if given.get("align"):
-        words.append(f"align {given['align']}")
+    if align := cast(int, given.get("align", 0)):
+        words.append(f"align {min(align, MAX_ALIGNMENT)}")
     return " ".join(words)
 
 

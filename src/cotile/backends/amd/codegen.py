@@ -60,6 +60,9 @@ class DeviceModule:
 
 
 def _is_foreign(op: Op) -> bool:
+    if op.name == "amd.iglp_opt":
+        # These strategies take the shape of the code around them for granted.
+        return op.number("level") > 0
     return op.name in ("asm", "invoke", "intrinsic", "symbol")
 
 

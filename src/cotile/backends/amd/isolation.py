@@ -33,12 +33,9 @@ def main(chip: str, kind: str, source: str, target: str) -> None:
 
 
 def _failure(output: str, chip: str, suspects: Sequence[Op]) -> CompileError:
-    named = (op for op in suspects if op.name != "asm" and op.text("name") in output)
-    assembly = (op for op in suspects if op.name == "asm" and "asm" in output)
-    culprit = next(named, None) or next(assembly, suspects[0])
-    what = (
-        "the inline assembly" if culprit.name == "asm" else f"'{culprit.text('name')}'"
-    )
+    names = {op: str(op.attrs.get("name", op.name)) for op in suspects}
+    culprit = next((op for op in suspects if names[op] in output), suspects[0])
+    what = "the inline assembly" if culprit.name == "asm" else f"'{names[culprit]}'"
     lines = [" ".join(line.split()) for line in output.strip().splitlines()[:3]]
     reason = "; ".join(lines)[:400] or "it crashes"
     message = f"LLVM cannot compile {what} for {chip}: {reason}"

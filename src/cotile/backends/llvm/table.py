@@ -20,6 +20,9 @@ from ...ir.types import PtrType, ScalarType, Type, VectorType, element_of
 from . import ops as _ops  # noqa: F401  (registers the declarations)
 from .spelling import Dialect, spell_type
 
+# LLVM reads no larger promise.
+MAX_ALIGNMENT = 1 << 32
+
 
 def kind_of(type: Type) -> str:
     """bool, int, uint, float or ptr: the kind of a scalar, or of a vector's lanes."""
@@ -80,7 +83,9 @@ SELECTORS: Mapping[str, tuple[Callable[[Op], str], ...]] = {
 def _alignment(op: Op, dialect: Dialect) -> str:
     type = accessed_type(op)
     natural = 8 if isinstance(type, PtrType) else element_of(type).size
-    return str(op.attrs.get("align") or natural)
+    return str(
+        min(op.number("align"), MAX_ALIGNMENT) if op.attrs.get("align") else natural
+    )
 
 
 def _pointer(op: Op) -> PtrType:

@@ -17,7 +17,7 @@ from .spaces import mixes_spaces
 
 DIRECT_LOADS = ("amd.buffer_load_lds", "amd.global_load_lds")
 _MAKE_POINTERS = ("stack", "data", "bitcast")
-_ROUNDED_ONCE_IN_F16 = ("add", "sub", "mul", "fma")
+_ROUNDED_ONCE_IN_F16 = ("add", "sub", "mul", "fma", "min", "max", "neg", "abs")
 
 
 def _mma(e: AmdEmitter, op: Op, a: Value, b: Value, c: Value) -> Value:

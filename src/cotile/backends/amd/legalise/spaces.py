@@ -14,6 +14,12 @@ from ....ir import Op, PtrType, Value
 _ACCESSES = ("ptr_load", "ptr_store", "ptr_atomic", "gather", "scatter", "prefetch")
 
 
+def _passes_pointer_to_cpp(op: Op) -> bool:
+    """Such a function takes flat pointers."""
+    is_cpp = op.name == "invoke" and not op.text("name").startswith("llvm.")
+    return is_cpp and any(isinstance(v.type, PtrType) for v in op.operands)
+
+
 def mixes_spaces(ops: Sequence[Op]) -> bool:
     """Whether a pointer gets out of sight while its type names another space."""
     actual: dict[Value, str] = {}
@@ -32,6 +38,8 @@ def mixes_spaces(ops: Sequence[Op]) -> bool:
                 if type.space == "shared":
                     return True
                 actual[op.value] = space
+        elif _passes_pointer_to_cpp(op):
+            return True
         elif actual and any(v in actual for v in op.operands[op.name in _ACCESSES :]):
             return True
     return False
