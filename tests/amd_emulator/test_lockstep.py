@@ -69,7 +69,7 @@ def test_part_of_a_wave_at_a_barrier():
 
 
 def locked_increment(competes):
-    b, t, out, lock = start("out", "lock")
+    b, _, out, lock = start("out", "lock")
     with b.scf_if(competes(b)):
         with b.loop():
             held = b.ptr_atomic("cas", lock, b.const_i32(1), 0)

@@ -26,6 +26,19 @@ _EXACT_IF_POSITIVE: dict[str, Function] = {
     "min": min,
     "max": max,
 }
+# These do so on an array and a number in the range given, for a type of so many bits.
+_BY_SMALL_NUMBER: dict[str, tuple[Function, Callable[[int], range]]] = {
+    "shl": (operator.lshift, range),
+    "shr": (operator.rshift, range),
+    "mod": (np.fmod, lambda bits: range(1, 1 << bits - 1)),
+    "div": (
+        lambda a, b: (a - np.fmod(a, b)) // b,
+        lambda bits: range(1, 1 << bits - 1),
+    ),
+}
+# The bits of an f64 that an f32 drops, and what they are halfway between two of those.
+_DROPPED, _HALFWAY = (1 << 29) - 1, 1 << 28
+_LEAST_NORMAL = 2.0**-126
 
 
 def function_of(op: Op) -> Function | None:
@@ -46,9 +59,41 @@ def arithmetic(name: str, op: Op) -> Function:
 
     if elem in (F32, F64) and name in ("add", "sub", "mul"):
         return _EXACT[name]
+    if elem is F32 and name == "fma":
+        return _single_fma(general)
+    if elem.is_integer and elem.bits >= 8 and name in _BY_SMALL_NUMBER:
+        general = _by_small_number(name, elem, general)
     if elem.is_float or (name not in _EXACT and name not in _EXACT_IF_POSITIVE):
         return general
     return _integer_shortcut(name, elem, general)
+
+
+def _single_fma(general: Function) -> Function:
+    """Rounding twice errs only from a tie, which subnormals have at other bits."""
+
+    def fma(a: Register, b: Register, c: Register) -> Register:
+        total = np.asarray(np.multiply(a, b, dtype=np.float64) + np.asarray(c, "f8"))
+        ties = total.view(np.int64) & _DROPPED == _HALFWAY
+        if (ties | (np.abs(total) < _LEAST_NORMAL) & (total != 0)).any():
+            return general(a, b, c)
+        return settle(total.astype(np.float32))
+
+    return fma
+
+
+def _by_small_number(name: str, elem: ScalarType, general: Function) -> Function:
+    quick, numbers = _BY_SMALL_NUMBER[name]
+    allowed, (low, high) = numbers(elem.bits), integer_range(elem)
+
+    def function(a: Register, b: Register) -> Register:
+        if isinstance(b, int) and b in allowed:
+            if isinstance(a, np.ndarray):
+                return quick(a, b)
+            if name in ("shl", "shr") and low <= (result := quick(a, b)) <= high:
+                return result
+        return general(a, b)
+
+    return function
 
 
 def _integer_shortcut(name: str, elem: ScalarType, general: Function) -> Function:
@@ -84,7 +129,14 @@ def _cast(op: Op) -> Function:
     dtype = dtype_for(source)
     low, high = integer_range(target) if target.is_integer else (0, -1)
 
+    wraps = (
+        source.is_integer and target.is_integer and min(source.bits, target.bits) >= 8
+    )
+    wide = dtype_for(target)
+
     def cast(value: Register) -> Register:
+        if wraps and isinstance(value, np.ndarray):
+            return value.astype(wide)
         if isinstance(value, int) and low <= value <= high:
             return int(value)
         return settle(convert(np.asarray(value, dtype), source, target))
@@ -99,7 +151,13 @@ def _is_mask(type: Type) -> bool:
 def _bitcast(op: Op) -> Function:
     source, target = op.arg("a").type, op.value.type
 
+    dtype = dtype_for(target)
+    is_plain = not (_is_mask(source) or _is_mask(target))
+
     def bitcast(value: Register) -> Register:
+        if is_plain and isinstance(value, np.ndarray) and len(value) > 1:
+            rows = np.ascontiguousarray(value).reshape(len(value), -1).view(dtype)
+            return rows if isinstance(target, VectorType) else rows[:, 0]
         rows = np.array(value, dtype_for(source), ndmin=1, order="C")
         rows = rows.reshape(len(rows), -1)
         if _is_mask(source):
@@ -130,6 +188,8 @@ def _splat(op: Op) -> Function:
 
 def _extract(op: Op) -> Function:
     def extract(vector: Register, lane: Register) -> Register:
+        if isinstance(lane, int):
+            return _scalar(vector[:, lane % vector.shape[1]])
         rows = np.arange(len(vector))
         return _scalar(
             vector[rows, np.asarray(lane).astype(np.int64) % vector.shape[1]]
@@ -140,6 +200,11 @@ def _extract(op: Op) -> Function:
 
 def _insert(op: Op) -> Function:
     def insert(vector: Register, value: Register, lane: Register) -> Register:
+        if isinstance(lane, int) and 0 <= lane < vector.shape[1]:
+            rows = len(value) if isinstance(value, np.ndarray) else 1
+            result = vector.copy() if len(vector) >= rows else vector.repeat(rows, 0)
+            result[:, lane] = value
+            return result
         chosen = np.arange(vector.shape[1]) == np.reshape(lane, (-1, 1))
         return np.where(chosen, _column(value, op.value.type), vector)
 
@@ -147,8 +212,16 @@ def _insert(op: Op) -> Function:
 
 
 def _shuffle(op: Op) -> Function:
-    lanes = list(op.numbers("lanes"))
-    return lambda a, b: np.concatenate(np.broadcast_arrays(a, b), axis=1)[:, lanes]
+    lanes, type = np.array(op.numbers("lanes")), op.arg("a").type
+    assert isinstance(type, VectorType)
+    if lanes.max() < type.count:
+        return lambda a, b: a.take(lanes, axis=1)
+
+    def shuffle(a: Register, b: Register) -> Register:
+        both = (a, b) if len(a) == len(b) else np.broadcast_arrays(a, b)
+        return np.concatenate(both, axis=1).take(lanes, axis=1)
+
+    return shuffle
 
 
 def _fold(op: Op) -> Function:

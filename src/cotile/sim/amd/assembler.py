@@ -7,8 +7,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
 from ...arch import ArchTarget
 from ...diagnostics import UNKNOWN, Diagnostic, Location, SimulationError
 from ...ir import Const, KernelDef, Op, Region, Type, Value
@@ -81,7 +79,7 @@ class Program:
     gpu: ArchTarget
     runs: list[Run] = field(default_factory=list)
     registers: list[Register] = field(default_factory=list)
-    params: list[tuple[int, np.dtype[Any]]] = field(default_factory=list)
+    params: list[tuple[str, int, Type]] = field(default_factory=list)
     entries: list[Entry] = field(default_factory=list)
     memories: list[tuple[str, int | bytes]] = field(default_factory=list)
     observes: bool = False
@@ -124,7 +122,7 @@ class Assembler:
         self.program.name, self._location = kernel.name, kernel.loc
         for param in kernel.params:
             self.program.params.append(
-                (self.define(param.value), dtype_for(param.type))
+                (param.name, self.define(param.value), param.type)
             )
         self.inline(kernel, None)
         self.program.runs.pop()

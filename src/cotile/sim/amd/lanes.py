@@ -30,7 +30,8 @@ class Lanes:
     @cached_property
     def leaders(self) -> Array:
         """The first of these threads in each wave of the unit, or else its lane 0."""
-        return np.arange(0, len(self.mask), self._wave_size) + self.grid.argmax(axis=1)
+        firsts: Array = self.grid.argmax(axis=1)
+        return firsts + np.arange(0, len(self.mask), self._wave_size)
 
     def everywhere(self, value: Register, dtype: Any) -> Array:
         """A scalar register, with an entry for every thread of the unit."""

@@ -11,13 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ...diagnostics import Diagnostic, Location
+from ...ir import PtrType
 from ...ir.arithmetic import Array
 from ..gpu.memory import GlobalMemory, Region, align_up
 from ..gpu.shapes import Dims, points
 from ..gpu.statistics import Line, Statistics, summed
 from ..gpu.watch import RaceWatch
 from ..ops.calls import Caller
-from ..values import uniform
+from ..values import dtype_for, uniform
 from .assembler import Program
 from .order import WaveOrder
 from .unit import Unit
@@ -89,16 +90,22 @@ class Launch:
         self.claims: dict[int, tuple[int, Location]] = {}
         self.undefined: dict[Location, Diagnostic] = {}
         self.digest = 0
+        self._names: dict[Region, str] = {}
         self._is_poisoned = is_poisoned
         self._journal: list[tuple[Region, Array, Array]] = []
         self._warnings: dict[tuple[str, Location], Diagnostic] = {}
 
     def run(self, params: Sequence[bytes]) -> None:
-        for (slot, dtype), raw in zip(self.program.params, params, strict=True):
-            self.registers[slot] = uniform(np.frombuffer(raw, dtype))
+        for (name, slot, type), raw in zip(self.program.params, params, strict=True):
+            value = self.registers[slot] = uniform(np.frombuffer(raw, dtype_for(type)))
+            if isinstance(type, PtrType) and (region := self.memory.near(value)):
+                self._names.setdefault(region, f"the memory of '{name}'")
         with np.errstate(all="ignore"):
             for first in range(0, self.blocks, self.together):
                 Unit(self, first, min(self.together, self.blocks - first)).run()
+
+    def name(self, region: Region) -> str:
+        return self._names.get(region, region.name)
 
     def warn(self, warning: Diagnostic) -> None:
         self._warnings.setdefault((warning.code, warning.location), warning)
@@ -115,8 +122,9 @@ class Launch:
         if region in self._unwatched:
             raise Restart
         if region not in self._watches:
+            name = self.name(region)
             self._watches[region] = RaceWatch(
-                *(self.order, region, lambda at: f"byte {at} of {region.name}"),
+                *(self.order, region, lambda at: f"byte {at} of {name}"),
                 *(self.warn, hints, width),
             )
         return self._watches[region]

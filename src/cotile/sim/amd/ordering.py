@@ -55,7 +55,7 @@ class Ordering:
         size, order = unit.size, WaveOrder(unit.wave_size, 2 * unit.waves)
         order.begin_unit(size, lambda threads, span: names(threads % size, span))
         launch.order.begin_unit(size, names)
-        self.lds = Channel(order, "workgroup", {})
+        self.lds: Channel = Channel(order, "workgroup", {})
         self.near = Channel(launch.order, "workgroup", {})
         self.far = Channel(launch.order, "agent", launch.published)
 

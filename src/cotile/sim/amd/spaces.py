@@ -43,9 +43,13 @@ def aperture(memory: int) -> int:
 
 
 class Access(NamedTuple):
-    """`align` is what the addresses promise, and `entry` counts bank conflicts."""
+    """`align` is what the addresses promise, and `entry` counts bank conflicts.
+
+    Each `space` but "flat" has instructions of its own, which reach nothing else.
+    """
 
     site: Site
+    space: str
     align: int
     entry: int | None
 
@@ -57,6 +61,8 @@ class Window:
     `defined` has a 1 for each byte that has been written, unless all have.
     """
 
+    name: str
+    space: str
     region: Region
     start: int
     size: int
@@ -78,26 +84,28 @@ class Piece(NamedTuple):
     width: int
 
 
-def _fresh(name: str, start: int, size: int, owners: Array) -> Window:
+def _fresh(name: str, space: str, start: int, size: int, owners: Array) -> Window:
     """Memory with no contents, of which each owner has its own."""
     stride = align_up(size, CHUNK)
     total = stride * (int(owners[-1]) + 1)
     defined = Region(name, 0, total)
     defined.data.fill(0)
-    return Window(Region(name, start, total), start, size, owners * stride, defined)
+    return Window(
+        name, space, Region(name, start, total), start, size, owners * stride, defined
+    )
 
 
 def _constant(name: str, start: int, content: bytes) -> Window:
     region = Region(name, start, len(content), writable=False)
     region.data[: len(content)] = np.frombuffer(content, np.uint8)
-    return Window(region, start, len(content))
+    return Window(name, "global", region, start, len(content))
 
 
 class Spaces:
     def __init__(self, unit: Unit) -> None:
         self._unit, self._launch = unit, unit.launch
         size = unit.launch.shape.lds_bytes
-        self.lds = _fresh("LDS", LDS_APERTURE, size, unit.block_of)
+        self.lds = _fresh("LDS", "shared", LDS_APERTURE, size, unit.block_of)
         self.lds.watch = RaceWatch(
             unit.ordering.lds.order,
             self.lds.region,
@@ -131,7 +139,7 @@ class Spaces:
         window, _, actors, offsets, width = piece
         writes = site.kind is Kind.WRITE or site.kind is Kind.UPDATE
         if writes and not window.region.writable:
-            problem = f"{site.kind.value} {window.region.name}"
+            problem = f"{site.kind.value} {window.name}"
             raise Fault("invalid-address", problem, int(actors[0]), "copy it first")
         watch = window.watch
         if window.start < LDS_APERTURE:
@@ -151,7 +159,7 @@ class Spaces:
                 assert window.origins is not None
                 at, byte = divmod(int(defined.argmin()), width)
                 byte += offsets[at] - window.origins[actors[at]]
-                place = f"byte {byte} of {window.region.name}"
+                place = f"byte {byte} of {window.name}"
                 return (
                     f"{self._unit.who(actors[at])} reads {place} before it is written"
                 )
@@ -214,6 +222,10 @@ class Spaces:
         addresses: Array,
         size: int,
     ) -> Piece:
+        if access.space not in (window.space, "flat"):
+            deed = f"{access.site.kind.value} {window.name}"
+            problem = f"{deed} through a pointer to {access.space} memory"
+            raise Fault("invalid-address", problem, int(threads[0]))
         offsets = addresses - window.start
         bits = int(np.bitwise_or.reduce(offsets))
         if bits % access.align:
@@ -221,7 +233,7 @@ class Spaces:
             raise Fault(
                 "misaligned",
                 f"{access.site.kind.value} {size} bytes at byte {offsets[at]} of "
-                f"{window.region.name}",
+                f"{window.name}",
                 int(threads[at]),
                 f"make the offset a multiple of {access.align} bytes, or promise less",
             )
@@ -244,7 +256,10 @@ class Spaces:
         number = address - LDS_APERTURE + (1 << _APERTURE_BITS - 1) >> _APERTURE_BITS
         if number < 0:
             region = self._launch.memory.near(address)
-            return region and Window(region, region.start, region.size)
+            if region is None:
+                return None
+            name = self._launch.name(region)
+            return Window(name, "global", region, region.start, region.size)
         if number not in self._apertures:
             if number >= _OWN_APERTURES + len(self._launch.program.memories):
                 return None
@@ -259,7 +274,9 @@ class Spaces:
         name, content = self._launch.program.memories[memory]
         if isinstance(content, bytes):
             return _constant(name, aperture(memory), content)
-        return _fresh(name, aperture(memory), content, np.arange(self._unit.size))
+        return _fresh(
+            name, "local", aperture(memory), content, np.arange(self._unit.size)
+        )
 
 
 def _outside(
@@ -270,7 +287,7 @@ def _outside(
         problem = f"{site.kind.value} address {address:#x}, which is in no allocation"
         return Fault("invalid-address", problem, thread, "derive it from a parameter")
     problem = (
-        f"{site.kind.value} {size} bytes at byte {offsets[0]} of {window.region.name}, "
+        f"{site.kind.value} {size} bytes at byte {offsets[0]} of {window.name}, "
         f"which has {window.size}"
     )
     hint = "mask or guard the access, or correct its offset"

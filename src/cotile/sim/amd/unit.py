@@ -43,7 +43,7 @@ class Unit:
         blocks = [tuple(index[:axes]) for index in self.block_ids.tolist()]
         self.names = Names(blocks, launch.stride)
 
-        self.ordering = Ordering(self)
+        self.ordering: Ordering = Ordering(self)
         self.spaces = Spaces(self)
         self.barriers = Barriers(self)
         self.transfers = Transfers(self)

@@ -35,7 +35,8 @@ def access_of(asm: Assembler, op: Op, kind: Kind, align: int) -> Access:
     pointer = op.operands[0].type
     assert isinstance(pointer, PtrType)
     entry = asm.count(op, name_of(op), _CLASSES.get(pointer.space, "global"))
-    return Access(Site(op.loc, kind), align, entry)
+    space = "global" if pointer.space == "constant" else pointer.space
+    return Access(Site(op.loc, kind), space, align, entry)
 
 
 def _plain_access(asm: Assembler, op: Op, kind: Kind) -> Access:

@@ -24,6 +24,10 @@ from .sync import acquire, release
 Update = Callable[..., Array]
 
 
+def _swap_if_equal(old: Array, new: Array, expected: Array) -> Array:
+    return np.where(bits_of(old) == bits_of(expected), new, old)
+
+
 def _update_of(op: Op) -> Update | None:
     if op.name == "ptr_load":
         return None
@@ -31,7 +35,7 @@ def _update_of(op: Op) -> Update | None:
     if kind == "exch":
         return lambda old, new: new
     if kind == "cas":
-        return lambda old, new, it: np.where(bits_of(old) == bits_of(it), new, old)
+        return _swap_if_equal
     elem = op.value.elem
     return lambda old, new: evaluate(kind, elem, old, new)
 
@@ -114,7 +118,7 @@ def _check_scope(gang: Gang, site: Site, piece: Piece, scope: str) -> None:
             raise Fault(
                 "race",
                 f"{site.kind.value} byte {address - piece.window.start} of "
-                f"{piece.window.region.name}, as another block does by an atomic whose "
+                f"{piece.window.name}, as another block does by an atomic whose "
                 "scope is only that block",
                 thread,
                 "give both the scope of the device",

@@ -111,7 +111,7 @@ def _read(gang: Gang, access: Access, parts: Parts) -> Array:
 
 
 def _access(op: Op, kind: Kind, size: int) -> Access:
-    return Access(Site(op.loc, kind), min(size, _DWORD), None)
+    return Access(Site(op.loc, kind), "global", min(size, _DWORD), None)
 
 
 @handles("amdgcn.raw.buffer.load", kind="global")
@@ -151,7 +151,7 @@ def _emit_to_lds(
         raise unknown(op, f"`{name_of(op)}` of {size} bytes on {asm.gpu.name}")
     stride, source = 1 << (size - 1).bit_length(), _access(op, Kind.READ, size)
     site = Site(op.loc, Kind.WRITE, operation="direct load", asynchronous=True)
-    target = Access(site._replace(asynchronous=False), _DWORD, None)
+    target = Access(site._replace(asynchronous=False), "shared", _DWORD, None)
 
     def step(gang: Gang) -> None:
         unit, lanes, spaces = gang.unit, gang.lanes, gang.unit.spaces

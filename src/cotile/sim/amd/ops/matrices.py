@@ -9,7 +9,7 @@ import numpy as np
 
 from ....arch import MmaOp
 from ....arch.lane_maps import LaneMap
-from ....ir import Op, ScalarType
+from ....ir import Op, ScalarType, as_int
 from ....ir.arithmetic import Array, dtype_of
 from ...gpu.faults import Fault
 from ...values import dtype_for
@@ -59,7 +59,8 @@ class Operand:
         values = matrices.reshape(len(matrices), -1).take(self._cells, axis=1)
         if self._dtype.kind == "i":
             values = values.astype(np.int64)
-        return values.astype(self._dtype).view(np.uint8).reshape(-1, self.size)
+        rows: Array = values.astype(self._dtype).view(np.uint8)
+        return rows.reshape(-1, self.size)
 
     def _check_copies(self, gang: Gang, differs: Array, name: str) -> None:
         if differs.any():
@@ -84,10 +85,7 @@ def _operands(mma: MmaOp, flushes: bool) -> list[Operand]:
 @handles("amdgcn.mfma.*", "amdgcn.wmma.*", kind="matrix")
 def _op_matrix(asm: Assembler, op: Op) -> None:
     name, given = f"llvm.{name_of(op)}", op.operands
-    key = (
-        name,
-        *(v if v.op is None and v.type.__class__ is ScalarType else 0 for v in given),
-    )
+    key = name, *(map(as_int, given))
     if (found := asm.memo.get(key)) is None:
         if (mma := asm.gpu.mma.by_intrinsic(name, given)) is None:
             raise unknown(op, f"`{name}` with these modifiers on {asm.gpu.name}")
