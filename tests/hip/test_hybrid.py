@@ -43,15 +43,16 @@ def test_a_callee_is_linked_from_its_bitcode(monkeypatch, tmp_path):
     """A script stands in for clang, and gives bitcode that is made here."""
     import llvmlite.binding as llvm
 
-    source = """__device__ int mangle(int x);
+    source = """__device__ int mangle(int* x);
         __co__ void f(s32 [1] x) {
-          parallel p by 1 { s32 y = call mangle(x.at(0)); x.at(0) = y; }
+          parallel p by 1 { s32 y = call mangle(x); x.at(0) = y; }
         }"""
     (call,) = cotile.compile(source, "gfx942", emulate=True).f.code.stages.calls
     callees = f"""target triple = "amdgcn-amd-amdhsa"
         target datalayout = "e-p3:32:32-p5:32:32-i64:64-n32:64-S32-A5-G1"
         define amdgpu_kernel void @unrelated() {{ ret void }}
-        define hidden i32 @{call.text("symbol")}(i32 %x) {{
+        define hidden i32 @{call.text("symbol")}(ptr %p) {{
+          %x = load i32, ptr %p
           %y = xor i32 %x, 305419896
           ret i32 %y
         }}"""
@@ -68,6 +69,7 @@ def test_a_callee_is_linked_from_its_bitcode(monkeypatch, tmp_path):
     monkeypatch.setenv("HIPCXX", str(clang))
     kernel = cotile.compile(source, "gfx942").f
     assert (0x12345678).to_bytes(4, "little") in kernel.binary
+    assert "s_swappc" not in kernel.asm, "the call is inlined, so its types match"
     assert b"unrelated" not in kernel.binary and not kernel.thunks()
 
 

@@ -66,6 +66,8 @@ def link_calls(
         with llvm.parse_assembly(device.llvm(), context) as module:
             module.data_layout = library.data_layout
             module.link_in(library)
+            for symbol in symbols:
+                module.get_function(symbol).add_function_attribute("alwaysinline")
             _keep_private(module, {function.name for function in device.functions})
             text = str(module)
     known = {field.name: getattr(device, field.name) for field in fields(device)}

@@ -38,8 +38,8 @@ def mixes_spaces(ops: Sequence[Op]) -> bool:
                 if type.space == "shared":
                     return True
                 actual[op.value] = space
-        elif _passes_pointer_to_cpp(op):
-            return True
-        elif actual and any(v in actual for v in op.operands[op.name in _ACCESSES :]):
+        elif _passes_pointer_to_cpp(op) or (
+            actual and any(v in actual for v in op.operands[op.name in _ACCESSES :])
+        ):
             return True
     return False
