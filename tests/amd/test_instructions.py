@@ -248,3 +248,51 @@ def test_promises_and_limits_reach_llvm():
     assert '"amdgpu-waves-per-eu"="2"' in module.llvm()
     assert "hidden_" not in module.asm()
     assert ".amdhsa_float_denorm_mode_32 3" in module.asm()
+
+
+def test_vectors_of_one_lane_keep_their_meaning():
+    b = IRBuilder("singles")
+    x, out = (b.param(name, PtrType(ir.I64)) for name in ("x", "out"))
+    b.launch(1, 4)
+    t, single = b.thread_id_x(), VectorType(ir.I64, 1)
+    odd, own = b.spread(b.cmp_eq(t & 1, 1), 1), b.spread(t, 1)
+    loaded = b.ptr_load(b.ptr_add(x, t), single, odd)
+    gathered = b.gather(x, 3 - own, ir.I64, ~odd)
+    pair = b.shuffle(loaded % (gathered + 7), gathered, [1, 0])
+    cell = b.var(b.vec_insert(loaded, b.fold_lanes("add", gathered) + 100, 0))
+    b.global_store_vN(out, t * 2, pair, 2)
+    b.scatter(out, own + 8, b.get(cell), ~odd)
+    b.ptr_store(b.ptr_add(out, t + 8), b.shuffle(pair, pair, [3]), odd)
+    found = np.zeros(12, np.int64)
+    cotile.compile(b.kernel, "gfx90a", emulate=True).singles(np.arange(10, 14), found)
+    assert found.tolist() == [13, 0, 0, 4, 11, 0, 0, 6, 113, 4, 111, 6]
+    assert "<1 x" not in cotile.lower_kernel_to_llvm(b.kernel, arch="gfx90a")
+
+
+@pytest.mark.parametrize("static", [0, 256])
+def test_lds_is_declared_by_the_code_or_left_to_the_launch(static):
+    b, p = device(lds_bytes=static)
+    t, private = b.thread_id_x(), b.stack(64)
+    b.ptr_store(b.ptr_add(private, t & 15), b.cast(t, ir.U8))
+    b.ptr_store(b.ptr_add(b.compute("shared_base"), t * 4), b.ptr_load(private, I32))
+    b.sync()
+    b.ptr_store(p, b.ptr_load(b.ptr_add(b.compute("shared_base"), 512), I32))
+    (report,) = read_amd_assembly(finished(b, "gfx942").asm())
+    assert (report.shared_bytes, report.mix["shared"]) == (static, 2)
+
+
+@pytest.mark.parametrize("chip", ["gfx950", "gfx1100"])
+def test_a_lane_prints_and_fails_through_the_report_buffer(chip, capfd):
+    b = IRBuilder("talk")
+    x, t = b.param("x", PtrType(F16)), b.thread_id_x()
+    b.launch(1, 4)
+    value = b.global_load(x, t, F16)
+    with b.scf_if(b.cmp_eq(t, 2)):
+        b.print("lane ", t, " has ", value, "\n")
+    b.require(value >= 0.0, "lane ", t, " has a negative ", value)
+    kernel = cotile.compile(b.kernel, chip, emulate=True).talk
+    kernel(np.float16([0, 1, 2.5, 3]))
+    assert capfd.readouterr().out == "lane 2 has 2.5\n"
+    with pytest.raises(cotile.LaunchError, match="lane 3 has a negative -3"):
+        kernel(np.float16([0, 1, 2, -3]))
+    assert kernel.binary.startswith(b"\x7fELF")

@@ -91,7 +91,7 @@ def assemble(text: str, chip: str, places: Sequence[tuple[str, Location]]) -> by
     code, output = _convert([tool, f"-mcpu={chip}", *options], source, _ASSEMBLER_HINT)
     if code:
         return code
-    problem, words = output[-500:], []
+    problem, words = output[-500:], list[str]()
     if complaint := _COMPLAINT.search(output):
         words = complaint["line"].split()
         problem = f"{complaint['text']}, in `{' '.join(words)}`"

@@ -97,7 +97,7 @@ class _Lowering(Rewriter):
     def _print(self, op: Op) -> None:
         b = self.b
         count = HEADER.address(b, self.buffer, "printed")
-        earlier = b.ptr_atomic("add", count, b.index(1), **_RELAXED)
+        earlier = b.ptr_atomic("add", count, b.index(1), None, **_RELAXED)
         with b.scf_if(earlier < MAX_PRINTS):
             record = self._record(earlier + self.reports.slots)
             b.ptr_store(record, b.index(self.sites[_site(op)] + 1))

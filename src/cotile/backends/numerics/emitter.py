@@ -30,6 +30,16 @@ class Machine:
     libm: bool = True
 
 
+GPU_MACHINE = Machine(
+    fma=True,
+    f16=True,
+    extremes=True,
+    saturation=True,
+    masked_sizes=(1, 2, 4, 8),
+    libm=False,
+)
+
+
 class Emitter:
     """Emits for one machine. Every method takes scalars and vectors alike.
 

@@ -145,8 +145,10 @@ class Legaliser(Rewriter):
         return emit_fold(self.e, op.text("kind"), op.value.elem, vector)
 
     def _op_ptr_atomic(self, op: Op, *operands: Value) -> Value:
-        order = {name: op.text(name) for name in ("ordering", "scope")}
-        return emit_atomic(self.e, op.text("kind"), op.value.elem, *operands, **order)
+        kind, ordering, scope = map(op.text, ("kind", "ordering", "scope"))
+        return emit_atomic(
+            self.e, kind, op.value.elem, *operands, ordering=ordering, scope=scope
+        )
 
     def _signed(self, offset: Value) -> Value:
         if offset.elem.kind == "int":

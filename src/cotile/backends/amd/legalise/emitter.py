@@ -8,17 +8,8 @@ from ....arch import ArchTarget
 from ....ir import IRBuilder, ScalarType, Value, VectorType
 from ....ir.builder import Index
 from ....ir.types import BF8E5M2, BF16, F16, F32, I1, I32, U8, U16, Type
-from ...numerics.emitter import Emitter, Machine
+from ...numerics.emitter import GPU_MACHINE, Emitter
 from ...numerics.formats import FORMATS
-
-MACHINE = Machine(
-    fma=True,
-    f16=True,
-    extremes=True,
-    saturation=True,
-    masked_sizes=(1, 2, 4, 8),
-    libm=False,
-)
 
 # LLVM writes these around `v_exp_f32` and `v_log_f32`, and keeps subnormals.
 _TRANSCENDENTAL = ("exp", "exp2", "log", "log2")
@@ -33,7 +24,7 @@ class AmdEmitter(Emitter):
     """Python integers pass to an intrinsic as i32, and truth values as i1."""
 
     def __init__(self, b: IRBuilder, gpu: ArchTarget) -> None:
-        super().__init__(b, MACHINE)
+        super().__init__(b, GPU_MACHINE)
         self.gpu = gpu
 
     def _arguments(self, args: tuple[Index, ...]) -> list[Value]:

@@ -8,10 +8,11 @@ from functools import partial
 from ....arch import ArchTarget
 from ....ir import F16, U16, Const, KernelDef, Op, PtrType, Value
 from ....ir.types import BUFFER, Type, VarType
+from ...numerics.emitter import GPU_MACHINE
 from ...numerics.legalise import Legaliser, is_illegal
 from ...numerics.operators import emit_operator
 from . import buffers, ordering, waves
-from .emitter import MACHINE, AmdEmitter
+from .emitter import AmdEmitter
 from .singles import without_singles
 from .spaces import mixes_spaces
 
@@ -63,7 +64,9 @@ class _Legaliser(Legaliser):
 
     def __init__(self, function: KernelDef, gpu: ArchTarget) -> None:
         ops = list(function.body.walk())
-        super().__init__(function, MACHINE, {o for o in ops if is_illegal(o, MACHINE)})
+        super().__init__(
+            function, GPU_MACHINE, {o for o in ops if is_illegal(o, GPU_MACHINE)}
+        )
         self.e = AmdEmitter(self.b, gpu)
         self.loads_directly = any(op.name in DIRECT_LOADS for op in ops)
         self.is_flat = mixes_spaces(ops)

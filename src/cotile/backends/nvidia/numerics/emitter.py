@@ -8,17 +8,8 @@ from collections.abc import Callable
 from ....arch.nvidia import NvidiaTarget
 from ....ir import IRBuilder, ScalarType, Value, VectorType
 from ....ir.types import BF8E5M2, BF16, F16, F32, FP8E4M3, I32, TF32, U8, U16
-from ...numerics.emitter import Emitter, Machine
+from ...numerics.emitter import GPU_MACHINE, Emitter
 from ...numerics.exponentials import LN2_HIGH, LN2_LOW
-
-MACHINE = Machine(
-    fma=True,
-    f16=True,
-    extremes=True,
-    saturation=True,
-    masked_sizes=(1, 2, 4, 8),
-    libm=False,
-)
 
 _LARGEST_F32 = (2 - 2.0**-23) * 2.0**127
 # Halfway from the largest value of each type to the next one that it would have.
@@ -29,7 +20,7 @@ _BYTES = VectorType(U8, 2)
 
 class NvidiaEmitter(Emitter):
     def __init__(self, b: IRBuilder, gpu: NvidiaTarget) -> None:
-        super().__init__(b, MACHINE)
+        super().__init__(b, GPU_MACHINE)
         self.gpu = gpu
 
     def converts_pairs(self, type: ScalarType) -> bool:

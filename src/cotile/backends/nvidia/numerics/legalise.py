@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from ....arch.nvidia import NvidiaTarget
 from ....ir import F32, KernelDef, Op, ScalarType, Value, as_int
 from ...numerics.convert import is_narrow_float
+from ...numerics.emitter import GPU_MACHINE
 from ...numerics.formats import encode
 from ...numerics.legalise import Legaliser, is_illegal
 from .atomics import Atomic
-from .emitter import MACHINE, NvidiaEmitter
+from .emitter import NvidiaEmitter
 
 
 class _Legaliser(Legaliser):
@@ -21,9 +22,9 @@ class _Legaliser(Legaliser):
     def __init__(self, function: KernelDef, gpu: NvidiaTarget) -> None:
         ops = list(function.body.walk())
         illegal = {
-            op for op in ops if op.name == "ptr_atomic" or is_illegal(op, MACHINE)
+            op for op in ops if op.name == "ptr_atomic" or is_illegal(op, GPU_MACHINE)
         }
-        super().__init__(function, MACHINE, illegal)
+        super().__init__(function, GPU_MACHINE, illegal)
         self.e = NvidiaEmitter(self.b, gpu)
         self.used: set[Value] = set()
         if any(op.name == "ptr_atomic" for op in illegal):
