@@ -111,11 +111,11 @@ class Scheduler:
         gang.excuse, gang.seen = excuse, unit.changes if stuck else -1
         self._place(gang, self._held)
 
-    def gather(self, gang: Gang) -> None:
-        """Take in the waves that stand where `gang` does."""
+    def gather(self, gang: Gang, is_free: Callable[[Gang], bool]) -> None:
+        """Take in the gangs that stand where `gang` does and are free to go on."""
         for gangs in (self._held, self._ready):
-            if (other := gangs.pop(gang.pc, None)) is not None:
-                self._merge(gang, other)
+            if gang.pc in gangs and is_free(gangs[gang.pc]):
+                self._merge(gang, gangs.pop(gang.pc))
 
     def _advance(self, gang: Gang) -> None:
         unit, runs, executions = self._unit, self._runs, self._unit.launch.executions

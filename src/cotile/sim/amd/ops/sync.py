@@ -131,16 +131,20 @@ def _emit_signal(asm: Assembler) -> None:
     asm.emit(step)
 
 
+def _is_free(gang: Gang) -> bool:
+    return not gang.unit.barriers.waiting(gang.lanes.waves).size
+
+
 def _emit_barrier_wait(asm: Assembler, op: Op) -> None:
     location = op.loc
 
     def wait(gang: Gang) -> int | None:
         unit = gang.unit
         _require_convergence(gang)
-        unit.scheduler.gather(gang)
         if (waiting := unit.barriers.waiting(gang.lanes.waves)).size:
             unit.scheduler.hold(gang, waiting, excuse, stuck=True)
             return None
+        unit.scheduler.gather(gang, _is_free)
         unit.barriers.go_on(gang.lanes.waves)
         return gang.pc + 1
 
