@@ -76,7 +76,9 @@ def measure(arch: str, spec: UniversalGemmSpec, stages: int, rounds: int) -> Non
         read_amd_assembly(text, {"gemm": block})[0]
         for text, block in zip(texts, blocks, strict=True)
     ]
-    ours, theirs = race({"cotile": with_cotile, "Triton": with_triton}, rounds).values()
+    builds = {"cotile": with_cotile, "Triton": with_triton}
+    turns = [race(builds, rounds=1) for _ in range(rounds)]
+    ours, theirs = (min(turn[name] for turn in turns) for name in builds)
     shape = f"{tile.tile_m}x{tile.tile_n}x{tile.tile_k}"
     print_row(
         *(arch, shape, atom.split("_")[3], layout),
@@ -88,10 +90,10 @@ def measure(arch: str, spec: UniversalGemmSpec, stages: int, rounds: int) -> Non
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--arch", choices=CASES, help="only this chip")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=4)
     args = parser.parse_args()
     print(f"{describe_machine()}; Triton {triton.__version__}")
-    print("Each pair is cotile / Triton.")
+    print(f"Each pair is cotile / Triton. Times are the best of {args.rounds} turns.")
     case = ["Chip", "Tile", "Atom", "Layout"]
     print_header(
         [*case, "Seconds", "Ratio", "Instructions per MFMA", "Registers", "LDS KiB"]

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import reduce
 
 from ..arch.banks import BANK_BYTES
 from ..ir import I16, I32, I64, IRBuilder, Value, VectorType
@@ -222,29 +223,31 @@ class AsyncTileLoader(CoalescedTileLoader):
 
 def _transposed(b: IRBuilder, rows: Sequence[Value], bits: int) -> list[Value]:
     """The columns of rows of `bits`-bit elements. Both are vectors of words."""
-    per_word, columns = I32.bits // bits, []
-    for place in range(size_of(rows[0].type) // I32.size):
-        column = [b.vec_extract(row, place) for row in rows]
-        squares = [
-            _transposed_square(b, column[top : top + per_word], bits)
-            for top in range(0, len(rows), per_word)
-        ]
-        columns += [b.vec_pack(parts, I32) for parts in zip(*squares, strict=True)]
-    return columns
+    side, count = I32.bits // bits, size_of(rows[0].type) // I32.size
+    bands = [
+        _transposed_squares(b, rows[top : top + side], bits)
+        for top in range(0, len(rows), side)
+    ]
+    joined = [reduce(b.vec_concat, alike) for alike in zip(*bands, strict=True)]
+    return [
+        b.shuffle(whole, whole, range(place, count * len(bands), count))
+        for place in range(count)
+        for whole in joined
+    ]
 
 
-def _transposed_square(b: IRBuilder, rows: list[Value], bits: int) -> Sequence[Value]:
-    """With a word for each row. Each type has the form that LLVM makes `v_perm` of."""
+def _transposed_squares(b: IRBuilder, rows: Sequence[Value], bits: int) -> list[Value]:
+    """Turn each square that is one word wide, in forms that LLVM makes `v_perm` of."""
     if bits == 16:
-        pair = [b.bitcast(row, VectorType(I16, 2)) for row in rows]
-        return [b.bitcast(b.shuffle(*pair, (i, i + 2)), I32) for i in range(2)]
+        type, count = rows[0].type, size_of(rows[0].type) // I16.size
+        pair = [b.bitcast(row, VectorType(I16, count)) for row in rows]
+        evens = [i + row for i in range(0, count, 2) for row in (0, count)]
+        picks = evens, [i + 1 for i in evens]
+        return [b.bitcast(b.shuffle(*pair, pick), type) for pick in picks]
     if bits == 8:
         (w, x, y, z), even = rows, 0x00FF00FF
-        upper = w & even | (x & even) << 8, w >> 8 & even | x & ~even
-        lower = y & even | (z & even) << 8, y >> 8 & even | z & ~even
-        halves = [
-            _transposed_square(b, [*pair], 16)
-            for pair in zip(upper, lower, strict=True)
-        ]
+        evens_of = w & even | (x & even) << 8, y & even | (z & even) << 8
+        odds_of = w >> 8 & even | x & ~even, y >> 8 & even | z & ~even
+        halves = [_transposed_squares(b, pair, 16) for pair in (evens_of, odds_of)]
         return [half[i] for i in range(2) for half in halves]
-    return rows
+    return list(rows)

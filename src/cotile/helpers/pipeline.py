@@ -77,30 +77,34 @@ class SoftwarePipeline:
         overlapped, first = b.max(fast - 1, 0), self._tiles(b, lds, 0)
         with b.scf_if(fast > 0):
             self._finish(b, self._start(0, first), first)
-        buffer = b.var(b.const_i32(0), "buffer")
-        loop = b.scf_for_iter(0, overlapped, 1, [("sum", v) for v in initial], "step")
-        with loop as (step, carried):
+        cells, buffer = [b.var(value) for value in initial], b.var(b.const_i32(0))
+
+        def advance(tiles: list[Value]) -> None:
+            results = compute(tiles, [b.get(cell) for cell in cells])
+            for cell, value in zip(cells, results, strict=True):
+                b.set(cell, value)
+
+        with b.scf_for(0, overlapped) as step:
             current = self._tiles(b, lds, self._offset(b, buffer))
             b.set(buffer, b.get(buffer) ^ self.lds_bytes // 2)
             coming = self._tiles(b, lds, self._offset(b, buffer))
             b.sync_lds_only()
             started = self._start(step + 1, coming)
             with self.schedule.arithmetic(b):
-                results = compute(current, carried)
+                advance(current)
             if self.buffers == 1:
                 b.sync_lds_only()
             self._finish(b, started, coming)
-            b.scf_yield(*results)
+        # This begins with the last fast tile, so the loop above needs no test.
         current = self._tiles(b, lds, self._offset(b, buffer))
-        rest = b.scf_for_iter(overlapped, steps, 1, [("sum", v) for v in loop.results])
-        with rest as (step, carried):
+        with b.scf_for(overlapped, steps) as step:
             with b.scf_if(step >= fast):
                 b.sync_lds_only()
                 for loader, tile in zip(self.loaders, current, strict=True):
                     loader.load(step, tile)
             b.sync_lds_only()
-            b.scf_yield(*compute(current, carried))
-        return rest.results
+            advance(current)
+        return [b.get(cell) for cell in cells]
 
     def _offset(self, b: IRBuilder, buffer: Value) -> Index:
         return b.get(buffer) if self.buffers == 2 else 0
