@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import cotile
+from cotile import record_statistics
 from cotile.backends.gpu import reports
 from cotile.backends.gpu.host import launches
 from cotile.ir import BF16, I32, IRBuilder
-from cotile.runtime.gpu.emulator import record_statistics
 
 
 def emulated(source):

@@ -10,8 +10,8 @@ from support.emulation import assert_agree, integers, unwritten
 from support.paths import EXAMPLES
 
 import cotile
+from cotile import record_statistics
 from cotile.backends.nvidia.toolchain import disassemble
-from cotile.runtime.gpu.emulator import record_statistics
 
 HOPPER = ("gpu/gemm_hopper", "gpu/gemm_fp8", "gpu/gemm_sparse", "gpu/attention")
 BUILDS = [

@@ -14,7 +14,6 @@ from ...backends.cpu.structs import Struct
 from ...backends.gpu.host import abi
 from ...diagnostics import Diagnostic
 from ..statistics import note_launch
-from ..statistics import record_statistics as record_statistics
 from .driver import Driver
 
 if TYPE_CHECKING:
