@@ -1,10 +1,12 @@
 """Each use of an AMD kernel does only the work that it needs."""
 
 import pickle
+import re
 
 import numpy as np
 import pytest
 from support.commands import run_cotile
+from support.manual import blocks
 from support.paths import EXAMPLES
 
 import cotile
@@ -56,3 +58,39 @@ def test_the_commands_compile_and_emulate(capfd, tmp_path):
     assert not run_cotile(capfd, "compile", *words, "--emit=binary", "-o", hsaco).status
     assert hsaco.read_bytes() == cotile.load(SAXPY, "gfx90a").saxpy.binary
     assert "on emulated gfx90a" in run_cotile(capfd, "run", *words, "--emulate").out
+
+
+def with_assembly(statement):
+    source = f"""__co__ void f(f32 [64] x) {{
+      parallel p by 1 : block, t by 64 : thread {{
+        mutable f32 r = x.at(t);
+        {statement};
+        x.at(t) = r;
+      }}
+    }}"""
+    return cotile.compile(source, "gfx942").f
+
+
+def test_a_kernel_may_hold_amd_assembly():
+    text = '__asm__("v_ldexp_f32 %0, %0, %1" : "+v"(r) : "n"(3) : "vcc")'
+    kernel = with_assembly(text)
+    assert re.search(r"v_ldexp_f32 (v\d+), \1, 3", kernel.asm) and kernel.binary
+
+
+@pytest.mark.parametrize(
+    ("statement", "said"),
+    [
+        ('__asm__("v_mov_b32 %0, 0" : "=r"(r))', 'no constraint "r"'),
+        ('__asm__("v_nonsense %0" : "=v"(r))', "invalid instruction"),
+    ],
+)
+def test_faulty_assembly_is_refused_at_its_line(statement, said):
+    with pytest.raises(cotile.CompileError, match=said) as caught:
+        with_assembly(statement)
+    assert caught.value.diagnostics[0].location.line == 4
+
+
+def test_the_manual_example_runs(monkeypatch):
+    monkeypatch.chdir(EXAMPLES.parent)
+    (example,) = blocks("amd.md", "python")
+    exec(example, {})

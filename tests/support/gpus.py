@@ -1,9 +1,13 @@
 """Where GPU code can run: on the emulator, and on this machine's GPU if it has one."""
 
 import ctypes
+import os
+import re
+from pathlib import Path
 
 import pytest
 
+from cotile.arch import AMD_GPUS
 from cotile.arch.nvidia import target_for
 from cotile.backends.nvidia.host.api import CONSTANTS
 
@@ -21,11 +25,28 @@ def _first_gpu():
     return target_for(10 * major.value + minor.value)
 
 
-TARGET = _first_gpu()
+def _first_amd_gpu():
+    """From the kernel's driver, which numbers gfx90a as 90010."""
+    if not os.access("/dev/kfd", os.R_OK | os.W_OK):
+        return None
+    for node in sorted(Path("/sys/class/kfd/kfd/topology/nodes").glob("*/properties")):
+        if found := re.search(r"gfx_target_version ([1-9]\d*)", node.read_text()):
+            number = int(found[1])
+            name = f"gfx{number // 10000}{number // 100 % 100:x}{number % 100:x}"
+            return name if name in AMD_GPUS else None
+    return None
+
+
+TARGET, AMD_TARGET = _first_gpu(), _first_amd_gpu()
 
 needs_gpu = [
     pytest.mark.gpu,
     pytest.mark.skipif(TARGET is None, reason="there is no NVIDIA GPU"),
+]
+
+needs_amd_gpu = [
+    pytest.mark.gpu,
+    pytest.mark.skipif(AMD_TARGET is None, reason="there is no AMD GPU"),
 ]
 
 # Options for `cotile.compile`.

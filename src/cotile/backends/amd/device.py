@@ -12,7 +12,6 @@ from ..gpu.fragments import Fragment
 from ..gpu.plan import Plan
 from ..gpu.prepare import prepare_device
 from ..gpu.products import Factors
-from ..gpu.refusal import refusal
 from ..gpu.split import Device
 from ..gpu.teams import Team
 from .events import AmdEvent
@@ -21,6 +20,7 @@ from .lockstep import Lockstep
 from .producers import share_producers
 from .products import AmdTiling, multiply
 from .transfers import TransferLowering
+from .verbatim import emit_verbatim, needs_every_thread
 
 
 def lower_device(kernel: KernelDef, gpu: ArchTarget) -> Device:
@@ -38,11 +38,12 @@ def lower_device(kernel: KernelDef, gpu: ArchTarget) -> Device:
 def _needs_single_lanes(kernel: KernelDef) -> bool:
     """Whether two lanes that stand for one thread would not act as one.
 
-    Both would run a call that waits for other threads. One would run ahead while the
-    other waits in an `apply`.
+    Both would run a call or assembly that involves other threads. One would run ahead
+    while the other waits in an `apply`.
     """
     return any(
         op.attrs.get("converges")
+        or (op.name == "verbatim" and needs_every_thread(op))
         or (op.name == "apply" and any(inner.name == "loop" for inner in op.walk()))
         for op in kernel.body.walk()
     )
@@ -111,9 +112,4 @@ class _Lowering(TransferLowering):
         """An AMD wave keeps the registers that it starts with."""
 
     def _op_verbatim(self, op: Op) -> None:
-        kind = "PTX assembly" if op.text("language") == "asm" else "inline C++"
-        raise refusal(
-            op,
-            f"an AMD target cannot run this {kind}: {op.text('text')}",
-            "write it in the kernel language, or compile for an NVIDIA target",
-        )
+        self.run_verbatim(op, emit_verbatim, together=needs_every_thread(op))

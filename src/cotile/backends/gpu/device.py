@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ...analysis.demands import slot_demands
@@ -121,6 +121,21 @@ class DeviceLowering(CollectiveLowering, ABC):
             self.once(op, lambda: result)
         else:
             self.once(op, call)
+
+    def run_verbatim(
+        self, op: Op, emit: Callable[..., None], *, together: bool
+    ) -> None:
+        """`emit` takes the builder, the op, its cells and its inputs.
+
+        One thread of the team runs the text, unless all must run it `together`.
+        """
+        team, cells = self.team_of(op), self.mapped(op.args("outputs"))
+        inputs = list(map(self.decayed, op.args("inputs")))
+        self.m.as_leader(
+            team.each_alone if together else team,
+            lambda: emit(self.b, op, cells, inputs),
+        )
+        self.m.broadcast_cells(team, cells)
 
     def seal(self, chip: str, shared_limit: int) -> Device:
         """The finished function, once the whole launch has been lowered."""

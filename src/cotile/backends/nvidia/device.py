@@ -215,10 +215,4 @@ class _Lowering(TransferLowering):
         self.budget.in_place(op)
 
     def _op_verbatim(self, op: Op) -> None:
-        team, cells = self.team_of(op), self.mapped(op.args("outputs"))
-        inputs = list(map(self.decayed, op.args("inputs")))
-        self.m.as_leader(
-            team.each_alone if needs_every_thread(op) else team,
-            lambda: emit_verbatim(self.b, op, cells, inputs),
-        )
-        self.m.broadcast_cells(team, cells)
+        self.run_verbatim(op, emit_verbatim, together=needs_every_thread(op))

@@ -45,7 +45,7 @@ void runtime_check(bool holds, const Message& message,
 inline void abend_true(int status, const char* file = __builtin_FILE(),
                        int line = __builtin_LINE()) {
   if (status)
-    cotile::fail("CUDA error " + std::to_string(status) + ": " +
+    cotile::fail(COTILE_PLATFORM " error " + std::to_string(status) + ": " +
                      cudaGetErrorString(static_cast<cudaError_t>(status)),
                  file, line);
 }

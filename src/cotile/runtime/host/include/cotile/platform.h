@@ -4,6 +4,8 @@
 
 #ifdef __HIP__
 
+#define COTILE_PLATFORM "HIP"
+
 #include <hip/hip_runtime.h>
 // These need the first.
 #include <hip/hip_bf16.h>
@@ -23,6 +25,8 @@ inline const char* cudaGetErrorString(hipError_t error) { return hipGetErrorStri
 inline hipError_t cudaDeviceSynchronize() { return hipDeviceSynchronize(); }
 
 #else
+
+#define COTILE_PLATFORM "CUDA"
 
 #include <cuda.h>
 #include <cuda_bf16.h>
