@@ -39,7 +39,7 @@ STRUCTS = {
 }
 
 # A function, blocks and threads on three axes, dynamic LDS, a stream and parameters.
-_LAUNCH = (PTR, *[I32] * 7, PTR, PTR)
+_LAUNCH: tuple[Type, ...] = (PTR, *[I32] * 7, PTR, PTR)
 
 # By exported name. Each gives a `hipError_t`, or else an error's text.
 FUNCTIONS: dict[str, tuple[Type, ...]] = {
