@@ -18,6 +18,7 @@ from cotile.ir.types import SCALAR_TYPES, size_of, with_element
 
 FULL = bool(os.environ.get("COTILE_FULL_SWEEP"))
 WIDTHS = (0, 1, 2, 3, 4, 8)
+COMMON = (I1, ir.I8, ir.U16, I32, ir.I64, ir.F16, ir.BF16, ir.F32, ir.F64, ir.FP8E4M3)
 BITWISE = ("and", "or", "xor")
 
 
@@ -28,12 +29,15 @@ def cases(types, widths):
 
 
 class Sweep:
-    """Operands come from memory and results go there, so nothing folds away."""
+    """Operands come from memory and results go there, so nothing folds away.
 
-    def __init__(self, elem, width):
+    With `uniform`, all lanes have the same, which LLVM keeps in scalar registers.
+    """
+
+    def __init__(self, elem, width, uniform=False):
         self.b, base = device(lds_bytes=4096)
         self.elem, self.type = elem, VectorType(elem, width) if width else elem
-        self.lane = self.b.thread_id_x()
+        self.lane = self.b.block_id_x() if uniform else self.b.thread_id_x()
         self.base, self.places = self.b.ptr_add(base, self.lane * 64), 0
 
     def place(self):
@@ -120,6 +124,14 @@ def test_operators_conversions_and_accesses(elem, width, chip):
     s = Sweep(elem, width)
     for emit in (emit_arithmetic, emit_accesses):
         emit(s)
+    (emit_vector_ops if width else emit_atomics)(s)
+    s.check(chip)
+
+
+@pytest.mark.parametrize(("elem", "width", "chip"), cases(COMMON, (0, 5)), ids=str)
+def test_operands_that_all_lanes_share(elem, width, chip):
+    s = Sweep(elem, width, uniform=True)
+    emit_arithmetic(s)
     (emit_vector_ops if width else emit_atomics)(s)
     s.check(chip)
 

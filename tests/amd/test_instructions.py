@@ -250,6 +250,22 @@ def test_promises_and_limits_reach_llvm():
     assert ".amdhsa_float_denorm_mode_32 3" in module.asm()
 
 
+@pytest.mark.parametrize("count", [5, 7, 12])
+def test_an_access_of_an_uneven_width_converts_and_keeps_its_lanes(count):
+    b = IRBuilder("uneven")
+    x, out = b.param("x", PtrType(F32)), b.param("out", PtrType(F16))
+    b.launch(1, 2)
+    first = b.thread_id_x() * count
+    b.global_store_vN(
+        out, first, b.cast(b.global_load_vN(x, first, F32, count), F16), count
+    )
+    kernel = cotile.compile(b.kernel, "gfx942", emulate=True).uneven
+    given, found = np.arange(2 * count, dtype=np.float32), np.zeros(25, np.float16)
+    kernel(given, found)
+    assert found.tolist() == [*given, *[0] * (25 - 2 * count)]
+    assert kernel.binary.startswith(b"\x7fELF")
+
+
 def test_vectors_of_one_lane_keep_their_meaning():
     b = IRBuilder("singles")
     x, out = (b.param(name, PtrType(ir.I64)) for name in ("x", "out"))

@@ -6,15 +6,16 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from ....arch import ArchTarget
-from ....ir import F16, U16, Const, KernelDef, Op, PtrType, Value
+from ....ir import F16, F32, U16, Const, KernelDef, Op, PtrType, Value
 from ....ir.types import BUFFER, Type, VarType
+from ...numerics.convert import convert
 from ...numerics.emitter import GPU_MACHINE
 from ...numerics.legalise import Legaliser, is_illegal
 from ...numerics.operators import emit_operator
 from . import buffers, ordering, waves
 from .emitter import AmdEmitter
-from .singles import without_singles
 from .spaces import mixes_spaces
+from .widths import with_usual_widths
 
 DIRECT_LOADS = ("amd.buffer_load_lds", "amd.global_load_lds")
 _MAKE_POINTERS = ("stack", "data", "bitcast")
@@ -59,14 +60,16 @@ HANDLERS: Mapping[str, Callable[..., Value | None]] = {
 }
 
 
+def _is_illegal(op: Op) -> bool:
+    return (op.name == "div" and op.value.elem is F32) or is_illegal(op, GPU_MACHINE)
+
+
 class _Legaliser(Legaliser):
     e: AmdEmitter
 
     def __init__(self, function: KernelDef, gpu: ArchTarget) -> None:
         ops = list(function.body.walk())
-        super().__init__(
-            function, GPU_MACHINE, {o for o in ops if is_illegal(o, GPU_MACHINE)}
-        )
+        super().__init__(function, GPU_MACHINE, set(filter(_is_illegal, ops)))
         self.e = AmdEmitter(self.b, gpu)
         self.loads_directly = any(op.name in DIRECT_LOADS for op in ops)
         self.is_flat = mixes_spaces(ops)
@@ -120,6 +123,12 @@ class _Legaliser(Legaliser):
         if type is F16 and op.name in _ROUNDED_ONCE_IN_F16:
             halves = [e.view(x, F16) for x in operands]
             return e.view(self.b.arith(op.name, *halves), U16)
+        if type in (F16, F32) and op.name == "div":
+            # LLVM would divide in f16 between conversions, which is not always exact.
+            # This hides the quotient from it, and is no instruction.
+            x, y = (convert(e, operand, type, F32) for operand in operands)
+            quotient = self.b.intrinsic("canonicalize", [x / y], x.type)
+            return convert(e, quotient, F32, type)
         if type.is_integer and op.name in ("div", "mod"):
             # The way for vectors goes through f64, which RDNA computes slowly.
             return e.per_lane(partial(emit_operator, e, op.name, type), *operands)
@@ -128,4 +137,4 @@ class _Legaliser(Legaliser):
 
 def legalise(function: KernelDef, gpu: ArchTarget) -> KernelDef:
     """What `backends.numerics.legalise` does for a CPU, after `check_function`."""
-    return _Legaliser(without_singles(function), gpu).run()
+    return _Legaliser(with_usual_widths(function), gpu).run()

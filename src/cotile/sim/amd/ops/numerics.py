@@ -71,7 +71,7 @@ _FUNCTIONS: dict[str, Callable[..., Array]] = {
     "ctpop": count_ones,
     "cttz": _trailing_zeros,
     "ctlz": _leading_zeros,
-    "arithmetic.fence": np.asarray,
+    "canonicalize": np.asarray,
     "minnum": np.fmin,
     "maxnum": np.fmax,
     "amdgcn.fmed3": _median,

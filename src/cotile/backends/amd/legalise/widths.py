@@ -1,8 +1,16 @@
-"""Vectors of one lane as scalars. LLVM's instruction selection can hang on them."""
+"""Vectors of the widths on which LLVM's instruction selection fails.
+
+It can hang on a vector of one lane, which therefore becomes a scalar. It aborts where
+it merges a conversion into an access of 5 or 7 lanes and the like, so an access of such
+a width is made in pieces.
+"""
 
 from __future__ import annotations
 
-from ....ir import Const, KernelDef, Op, Value, VarType, VectorType
+from functools import partial
+from math import gcd
+
+from ....ir import Const, KernelDef, Op, PtrType, Value, VarType, VectorType
 from ....ir.ops.low import accessed_type
 from ....ir.rewrite import Rewriter
 from ....ir.types import Type
@@ -15,7 +23,16 @@ def _is_single(type: Type) -> bool:
     return isinstance(type, VectorType) and type.count == 1
 
 
-class _Scalarising(Rewriter):
+def _is_uneven_access(op: Op) -> bool:
+    if op.name not in ("ptr_load", "ptr_store") or op.args("mask"):
+        return False
+    type = accessed_type(op)
+    return (
+        isinstance(type, VectorType) and type.count > 3 and type.count.bit_count() > 1
+    )
+
+
+class _Reshaping(Rewriter):
     def __init__(self, function: KernelDef) -> None:
         super().__init__(function, reuse=False)
         for param in self.b.kernel.params:
@@ -39,8 +56,33 @@ class _Scalarising(Rewriter):
             self.values[op.value] = self._lanes(op)
         elif op.name in _MASKABLE and op.args("mask") and _is_single(accessed_type(op)):
             self._masked(op)
+        elif _is_uneven_access(op):
+            self._in_pieces(op)
         else:
             self.clone(op)
+
+    def _in_pieces(self, op: Op) -> None:
+        """Each piece has a power of two of lanes, the largest first."""
+        b, type, ptr = self.b, accessed_type(op), self.value(op.arg("ptr"))
+        assert isinstance(type, VectorType)
+        assert isinstance(ptr.type, PtrType)
+        elem, first, lanes = type.elem, 0, list[Value]()
+        ptr = b.bitcast(ptr, PtrType(elem, ptr.type.space))
+        while left := type.count - first:
+            count = 1 << left.bit_length() - 1
+            address, piece = b.ptr_add(ptr, first), self.type(VectorType(elem, count))
+            align = op.number("align") and gcd(op.number("align"), first * elem.size)
+            if op.result is None:
+                whole = self.value(op.arg("value"))
+                take = partial(b.vec_slice, n=count) if count > 1 else b.vec_extract
+                b.ptr_store(address, take(whole, first), align=align)
+            else:
+                # `spread` leaves a vector as it is, and makes one of a scalar.
+                loaded = b.spread(b.ptr_load(address, piece, align=align), 2)
+                lanes += [b.vec_extract(loaded, lane) for lane in range(count)]
+            first += count
+        if op.result is not None:
+            self.values[op.result] = b.vec_pack(lanes, elem)
 
     def _lanes(self, op: Op) -> Value:
         operands = self.mapped(op.operands)
@@ -72,10 +114,11 @@ class _Scalarising(Rewriter):
         self.values[op.value] = b.get(cell)
 
 
-def without_singles(function: KernelDef) -> KernelDef:
-    """`function` itself, unless it makes or takes such a vector."""
-    values = [op.result for op in function.body.walk() if op.result is not None]
-    values += [param.value for param in function.params]
-    if any(map(_is_single, {value.type for value in values})):
-        return _Scalarising(function).run()
+def with_usual_widths(function: KernelDef) -> KernelDef:
+    """`function` itself, unless it has such vectors."""
+    ops = list(function.body.walk())
+    types = {op.result.type for op in ops if op.result is not None}
+    types.update(param.type for param in function.params)
+    if any(map(_is_single, types)) or any(map(_is_uneven_access, ops)):
+        return _Reshaping(function).run()
     return function
