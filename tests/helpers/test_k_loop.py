@@ -1,11 +1,13 @@
 """The K loop and its companions, on both families of atoms."""
 
+import ml_dtypes  # noqa: F401  (names the 8-bit floats for NumPy)
 import numpy as np
 import pytest
 from support.authoring import compiled
 
 import cotile
 from cotile import helpers
+from cotile.arch import AMD_GPUS
 from cotile.ir import F16, F32, I32, IRBuilder, PtrType
 
 chips = pytest.mark.parametrize("arch", ["gfx942", "gfx1100", "gfx1201"])
@@ -65,6 +67,61 @@ def test_the_companions_a_hook_and_a_first_accumulator(arch):
     assert (out == 4 * (2 * (1 + x[:, :16] @ y[:16]) + x[:, 16:] @ y[16:])).all()
     with pytest.raises(cotile.LaunchError, match="not a multiple of 16"):
         product(x, y, out, 24)
+
+
+def test_an_epilogue_and_an_out_dtype():
+    b, atom, _, _, C, _ = start("gfx942")
+    given = {
+        "atom": atom,
+        "lane_decode": helpers.decode_mfma_lanes(b, atom, b.lane_id()),
+        "C": C,
+        "m_tile_base": 16,
+        "n_tile_base": 32,
+        "acc": atom.zero_acc(b),
+        "N": 64,
+    }
+    calls = []
+    helpers.store_acc_to_global(
+        b, **given, out_dtype="f32", epilogue=lambda *args: calls.append(args)
+    )
+    assert calls == [(b, *given.values(), "f32")]
+    assert not any(op.name == "ptr_store" for op in b.kernel.body.walk())
+    with pytest.raises(cotile.BuildError, match="is f16, but `C` points to f32"):
+        helpers.store_acc_to_global(b, **given, out_dtype="f16")
+    with pytest.raises(cotile.BuildError, match="does all the writing"):
+        helpers.store_acc_to_global(b, **given, atomic_add=True, epilogue=print)
+
+
+@pytest.mark.parametrize(
+    ("arch", "op"),
+    [
+        pytest.param(arch, op, id=f"{arch}-{op.op_id}")
+        for arch in ("gfx942", "gfx950", "gfx1100", "gfx1201")
+        for op in AMD_GPUS[arch].mma
+        if op.a_dtype is not op.b_dtype
+    ],
+)
+def test_an_atom_of_two_input_types(arch, op):
+    b, random = IRBuilder("product"), np.random.default_rng(0)
+    b.launch(1, op.wave_size)
+
+    def window(name, dtype, layout):
+        pointer = b.param(name, PtrType(dtype))
+        view = helpers.make_global_view(pointer, layout.shape)
+        return view.tile(layout.shape, [0, 0]), layout, b.lane_id()
+
+    def numbers(dtype, shape):
+        span = {"int": (-128, 128), "uint": (0, 256), "float": (-8, 9)}[dtype.kind]
+        return random.integers(*span, shape).astype(dtype.numpy_name)
+
+    A = helpers.load_fragment(b, *window("A", op.a_dtype, op.a_layout()))
+    B = helpers.load_fragment(b, *window("B", op.b_dtype, op.b_layout()))
+    C = b.mma(op, A, B, b.const(1, op.c_type))
+    helpers.store_fragment(b, *window("C", op.c_dtype, op.c_layout()), C)
+    x, y = numbers(op.a_dtype, (op.m, op.k)), numbers(op.b_dtype, (op.k, op.n))
+    out = np.empty((op.m, op.n), op.c_dtype.numpy_name)
+    compiled(b.kernel, arch)(x, y, out)
+    assert (out == x.astype(float) @ y.astype(float) + 1).all()
 
 
 @chips

@@ -32,6 +32,36 @@ def test_waves(target, width):
     assert (out == given.reshape(-1, lanes).sum(axis=1).repeat(lanes)).all()
 
 
+@pytest.mark.parametrize("block", [32, 96])
+def test_a_last_wave_of_half_its_lanes(block):
+    given, out = reduced("gfx942", block, lambda b, v: wave_reduce(b, v - 999, "max"))
+    assert (out[-32:] == given[-32:].max() - 999).all()
+    assert (out[:64] == given[:64].max() - 999).all()
+
+
+@pytest.mark.parametrize("target", ["cpu", "gfx942"])
+@pytest.mark.parametrize(
+    ("reduce", "wanted"),
+    [
+        (wave_reduce, "a multiple of 32"),
+        (lambda b, v: block_lds_reduce(b, v, block_size=32), "32"),
+    ],
+)
+def test_a_block_that_does_not_fit_fails_on_the_host(target, reduce, wanted):
+    b = IRBuilder("k")
+    y, thread = b.param("y", PtrType(I32)), b.thread_id_x()
+    with b.scf_for(0, 1):
+        b.global_store(y, thread, reduce(b, thread))
+    kernel, out = compiled(b.kernel, target), np.zeros(48, np.int32)
+    with pytest.raises(cotile.LaunchError, match=f"48 threads, but .* needs {wanted}"):
+        kernel(out, grid=1, block=48)
+    assert not out.any()
+    kernel(out, grid=1, block=32)
+    assert (out[:32] == sum(range(32))).all()
+    head = cotile.lower_kernel_to_llvm(b.kernel).split("amdgpu_kernel")[1]
+    assert head.splitlines()[0].count("ptr ") == 1
+
+
 @pytest.mark.parametrize("target", WAVES)
 @pytest.mark.parametrize("block", [16, 35, (24, 4), 256])
 def test_blocks_of_any_size_can_reuse_their_lds(target, block):

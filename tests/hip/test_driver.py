@@ -208,3 +208,21 @@ def test_a_lane_kernel_has_three_axes_of_fewer_than_2_to_the_32_threads(driver):
     with pytest.raises(cotile.LaunchError, match=r"2\^32|grid-size"):
         kernel(total, grid=1 << 24, block=256)
     assert len(driver.launches) == 1
+
+
+def test_a_lane_kernel_takes_tensors_where_they_lie(monkeypatch, driver):
+    b = IRBuilder("double")
+    x, y = b.param("x", PtrType(F32)), b.param("y", PtrType(F32))
+    i = b.thread_id_x() * 4
+    b.global_store_vN(y, i, b.global_load_vN(x, i, F32, 4) * 2.0, 4)
+    kernel = driver.learn(cotile.compile(b.kernel, "gfx942").double)
+    given = GpuArray(driver, random(5, 8))
+    claim = install_torch(monkeypatch, driver, STREAM)
+    for wrap in (lambda far: far), claim:
+        for part in (lambda a: a[1:]), (lambda a: a.T), (lambda a: a.ravel()[1:]):
+            out = GpuArray(driver, np.zeros(32, np.float32))
+            kernel(wrap(given.of(part)), wrap(out), grid=1, block=8)
+            wanted = 2 * part(given.shadow).ravel("K")[:32]
+            assert np.array_equal(out.get(STREAM), wanted)
+        with pytest.raises(cotile.LaunchError, match="contiguous"):
+            kernel(wrap(given.of(lambda a: a[:, ::2])), wrap(out), grid=1, block=1)

@@ -208,6 +208,89 @@ WAVES = [
 ]
 
 
+def stored(method, *n):
+    """A value after a round trip through memory, which `method` writes."""
+
+    def emit(b, v):
+        t, elem, count = b.thread_id_x(), v.elem, getattr(v.type, "count", 1)
+        smem = (
+            b.smem_alloc_f32([LANES, 4]) if elem is F32 else b.smem_alloc(F16, [64, 4])
+        )
+        b.smem_store_vN(smem, [t, 0], b.zero_vec(elem, 4), 4)
+        if method.startswith("smem"):
+            getattr(b, method)(smem, [t, 0], v, *n)
+        else:
+            getattr(b, method)(smem, t * 4, v, *n)
+        if count == 1:
+            return b.smem_load(smem, t, 0)
+        if elem is F32:
+            return b.smem_load_vN_f32(smem, t, 0, n=4)
+        return b.smem_load_v4_f16(smem, t, 0) - b.smem_load_vN_f16(smem, t, 0, n=4) * 2
+
+    return emit
+
+
+def reloaded(method, *n):
+    """What `method` reads from the pointer that the operand came from."""
+
+    def emit(b, v):
+        ptr, t = v.op.arg("ptr").op.operands[0], b.thread_id_x()
+        place = (63 - t) * getattr(v.type, "count", 1)
+        if not method.startswith("buffer"):
+            return getattr(b, method)(ptr, place, *n)
+        return getattr(b, method)(b.buffer_rsrc(ptr, 512), place * 2, 0, *n)
+
+    return emit
+
+
+E5M2 = (V // 2).astype(ml_dtypes.float8_e5m2)
+HALF, BRAIN, WIDE = H[:, 0], X.astype(ml_dtypes.bfloat16), M.astype(np.int64) << 9
+MS, NS, KS = (np.c_[x, x[::-1]] for x in (M, N, K))
+SHORTHANDS = [
+    ("fp16_zero", [], np.float16(0)),
+    (lambda b: b.zero_vec_f16(4), [], H * 0),
+    ("zero_vec_f32_4", [], V * 0),
+    ("vector_smin", [MS, NS], np.minimum(MS, NS)),
+    ("vector_smax", [MS, NS], np.maximum(MS, NS)),
+    ("vector_and", [MS, NS], MS & NS),
+    ("vector_or", [MS, NS], MS | NS),
+    ("vector_shl", [MS, KS], MS << KS),
+    ("vector_lshr", [MS, KS], (MS.view("u4") >> KS.view("u4")).view("i4")),
+    (call("vector_trunc", I16), [MS], MS.astype(np.int16)),
+    (call("vector_sext", I64), [MS], MS.astype(np.int64)),
+    ("vector_sub", [V, W], V - W),
+    ("vector_fma", [V, W, V], V * W + V),
+    (lambda b, v, w: b.vector_select(v < 0, v, w), [V, W], np.where(V < 0, V, W)),
+    (lambda b, x, p: b.masked_select(x < 0, x, p), [X, P], np.where(X < 0, X, P)),
+    ("exp2_fast", [P], np.exp2(P)),
+    ("rcp_fast", [X], 1 / X),
+    ("trunc_f32_to_bf16", [X], BRAIN),
+    ("vec_trunc_f32_to_f16", [V], H),
+    ("cvt_pk_f32_fp8x4", [E4M3], V),
+    ("cvt_pk_f32_bf8x4", [E5M2], V // 2),
+    ("cvt_pk_fp8_f32x4", [V], E4M3),
+    ("cvt_pk_bf8_f32x4", [V // 2], E5M2),
+    ("cvt_pk_i8_f32x4", [V * 20], np.clip(V * 20, -128, 127).astype(np.int8)),
+    (call("ds_swizzle_xor", 5), [M], M[T ^ 5]),
+    ("pin_sgpr", [M], M[0]),
+    (reloaded("global_load_f16"), [HALF], HALF[::-1]),
+    (reloaded("global_load_bf16"), [BRAIN], BRAIN[::-1]),
+    (reloaded("global_load_f32"), [X], X[::-1]),
+    (reloaded("global_load_fp8e4m3"), [E4M3[:, 0]], E4M3[::-1, 0]),
+    (reloaded("global_load_i32"), [M], M[::-1]),
+    (reloaded("global_load_i64"), [WIDE], WIDE[::-1]),
+    (reloaded("global_load_vN_f16", 4), [H], H[::-1]),
+    (reloaded("buffer_load_f16"), [HALF], HALF[::-1]),
+    (reloaded("buffer_load_vN_f16", 2), [H], H[::-1]),
+    (stored("store_f16"), [HALF], HALF),
+    (stored("smem_store_f16"), [HALF], HALF),
+    (stored("global_atomic_add_f32"), [X], X),
+    (stored("global_store_vN_f16", 4), [H], -H),
+    (stored("smem_store_vN_f16", 4), [H], -H),
+    (stored("smem_store_vN_f32", 4), [V], V),
+]
+
+
 def type_of(array):
     kinds = [
         type for type in ir.types.SCALAR_TYPES if type.numpy_name == array.dtype.name
@@ -244,7 +327,9 @@ def target(request):
     return request.param
 
 
-@pytest.mark.parametrize("family", ["INTEGERS", "FLOATS", "CASTS", "VECTORS", "WAVES"])
+@pytest.mark.parametrize(
+    "family", ["INTEGERS", "FLOATS", "CASTS", "VECTORS", "WAVES", "SHORTHANDS"]
+)
 def test_values(family, target):
     b, args, loaded, results = IRBuilder("k"), [], {}, []
     b.kernel.attrs["wave_size"] = 64
@@ -319,7 +404,8 @@ def test_a_direct_load_and_a_transposing_read(through_buffer):
     for half in 0, 256:
         lds = b.smem_ptr_add(b.smem_addr_of(smem), half)
         if through_buffer:
-            b.async_buffer_load_lds(b.buffer_rsrc(src, 512), lds, t * 4, half, 1)
+            start = b.async_buffer_load_lds_addr if half else b.async_buffer_load_lds
+            start(b.buffer_rsrc(src, 512), lds, t * 4, half, 1)
         else:
             b.async_global_load_lds(b.ptr_add(src, t * 2 + half // 2), lds, 1)
     b.s_waitcnt(vmcnt=0)
@@ -355,30 +441,3 @@ def test_every_catalogued_instruction_has_a_method():
     ):
         for result in getattr(b, name)(x, x, x), b.mma(name, x, x, x):
             assert result.op.attrs == {"op": op_id}
-
-
-@pytest.mark.parametrize(
-    ("shorthand", "type"),
-    [
-        (lambda b, p, s, r: b.fp16_zero(), F16),
-        (lambda b, p, s, r: b.zero_vec_f16(2), VectorType(F16, 2)),
-        (lambda b, p, s, r: b.zero_vec_f32_4(), VectorType(F32, 4)),
-        (lambda b, p, s, r: b.trunc_f32_to_bf16(b.global_load_f32(p, 0)), BF16),
-        (lambda b, p, s, r: b.global_load_f16(p, 0), F16),
-        (lambda b, p, s, r: b.global_load_bf16(p, 0), BF16),
-        (lambda b, p, s, r: b.global_load_fp8e4m3(p, 0), ir.FP8E4M3),
-        (lambda b, p, s, r: b.global_load_i32(p, 0), I32),
-        (lambda b, p, s, r: b.global_load_i64(p, 0), I64),
-        (lambda b, p, s, r: b.global_load_vN_f16(p, 0, 8), VectorType(F16, 8)),
-        (lambda b, p, s, r: b.smem_alloc_f32([2]), ir.SmemType(F32, (2,))),
-        (lambda b, p, s, r: b.smem_load_vN_f16(s, 0, 0, n=1), VectorType(F16, 1)),
-        (lambda b, p, s, r: b.smem_load_vN_f32(s, 0, 0, n=2), VectorType(F32, 2)),
-        (lambda b, p, s, r: b.smem_load_v4_f16(s, 0, 0), VectorType(F16, 4)),
-        (lambda b, p, s, r: b.buffer_load_f16(r, 0, 0), F16),
-        (lambda b, p, s, r: b.buffer_load_vN_f16(r, 0, 0, 4), VectorType(F16, 8)),
-    ],
-)
-def test_a_shorthand_fixes_the_type_in_its_name(shorthand, type):
-    b = IRBuilder("k")
-    p = b.param("p", ir.PTR)
-    assert shorthand(b, p, b.smem_alloc(I8, [4, 16]), b.buffer_rsrc(p, 64)).type is type

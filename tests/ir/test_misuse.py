@@ -18,6 +18,7 @@ class Scene:
         self.x, self.t = b.param("x", F32), b.thread_id_x()
         self.v, self.cond = b.global_load_vN(self.p, self.t, F16, 4), self.t < self.n
         self.smem, self.rsrc = b.smem_alloc(F16, [8, 8]), b.buffer_rsrc(self.p, 64)
+        self.q = b.bitcast(self.p, PtrType(I32))
 
 
 def loop(b, s, body):
@@ -47,6 +48,26 @@ MISUSES = [
     (lambda b, s: b.cast_f32_to(s.x, "f16"), "must be a scalar type such as F32"),
     (lambda b, s: 1 if s.cond else 0, "no truth value"),
     (lambda b, s: b.scf_if(s.t == 0), "the op is `cmp_eq`"),
+    (lambda b, s: b.land(s.cond, s.t != s.n), "the op is `cmp_eq`"),
+    (lambda b, s: 1 if s.t == b.const_i32(0) else 0, "the op is `cmp_eq`"),
+    (lambda b, s: b.const_i32(0) == 0, "the op is `cmp_eq`"),
+    (lambda b, s: b.const_i32(0) != s.t, "the op is `cmp_eq`"),
+    (lambda b, s: s.t in (0, 1), "the op is `cmp_eq`"),
+    (lambda b, s: s.v != s.v, "the op is `cmp_eq`"),
+    (lambda b, s: b.scf_if(True), "Python knows this condition"),
+    (lambda b, s: s.x // 2.0, "`//` is not defined on f32"),
+    (lambda b, s: 2.0 // s.v, "`//` is not defined on vec<f16, 4>"),
+    (lambda b, s: s.n < 2**31, "2147483648 would count as -2147483648 in i32"),
+    (lambda b, s: s.n % 0xFFFFFFFB, "would count as -5 in i32"),
+    (lambda b, s: b.max(b.cast(s.n, ir.U32), -1), "-1 would count as 4294967295"),
+    (lambda b, s: b.clamp(b.cast(s.n, ir.I8), 0, 255), "255 would count as -1 in i8"),
+    (lambda b, s: b.global_store(s.q, 0, b.select(s.cond, 1, 0)), "accessed as i64"),
+    (lambda b, s: b.global_store(s.q, 0, s.cond), "accessed as i1"),
+    (lambda b, s: b.global_store(s.q, 0, s.x), "accessed as f32"),
+    (lambda b, s: b.global_store_vN(s.q, 0, s.v, 4), "accessed as f16"),
+    (lambda b, s: b.smem_store(b.smem_alloc(F32, [1]), [0], s.t), "accessed as i32"),
+    (lambda b, s: b.global_atomic_add(s.p, 0, s.t), "accessed as i32"),
+    (lambda b, s: b.lds_atomic_add(s.smem, [0, 0], s.t), "accessed as i32"),
     (lambda b, s: b.scf_if(s.t), "`cond` must be i1, not i32"),
     (lambda b, s: b.select(s.n, s.x, s.x), "a condition of type i32"),
     (lambda b, s: b.static_if(s.cond, print), "`cond` must be a Python bool"),
@@ -111,6 +132,16 @@ def test_a_bad_call_is_refused_at_once(misuse, words):
     assert words in f"{found.message} {found.hint}"
     assert found.location.line == misuse.__code__.co_firstlineno
     assert "lambda b, s:" in str(found)
+
+
+def test_values_are_keys_and_bits_may_be_packed():
+    s = Scene()
+    assert {s.t: 1, s.n: 2}[s.n] == 2 and s.x not in {s.t} and s.t not in (None, "t")
+    assert s.b.const_i32(1) == s.b.const_i32(1) != s.b.const_i32(2)
+    s.b.global_store(s.p, 0, s.t & 0xFFFF0000)
+    s.b.global_store(s.q, 0, s.b.cast(s.t, ir.U32))
+    s.b.smem_store(s.b.smem_alloc(ir.U8, [4]), [0], s.x)
+    ir.verify(s.b.kernel)
 
 
 def test_a_loop_needs_one_yield_in_its_own_body():

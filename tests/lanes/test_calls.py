@@ -163,3 +163,5 @@ def test_a_grid_for_host_code():
     b.global_atomic_add(*pointers(b, x=I32), 0, 1)
     kernel = cotile.compile(b.kernel).k
     assert "is not a lane kernel" in code_of(kernel, np.zeros(1, np.int32), grid=1)[1]
+    with pytest.raises(cotile.CompileError, match="a HSACO would be empty"):
+        cotile.compile_kernel(b.kernel)

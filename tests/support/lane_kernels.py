@@ -252,7 +252,8 @@ def other_types_through_a_pointer(run, wave):
     b.sync()
     pair = b.bitcast(b.smem_load_vN(staged, 62 - t * 2, dtype=I16, n=2), I32)
     four = b.bitcast(pair, VectorType(I8, 4))
-    b.global_store(out, t, b.vec_extract(four, t & 3) + b.global_load(words, t, I8))
+    total = b.vec_extract(four, t & 3) + b.global_load(words, t, I8)
+    b.global_store(b.bitcast(out, PtrType(I8)), t, total)
     first = np.arange(64, dtype=np.int16) * 517
     second, got = np.arange(8, dtype=np.int32) * 70_000_001, np.zeros(8, np.int32)
     run(b)(first, second, got, grid=1, block=32)

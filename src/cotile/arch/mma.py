@@ -47,7 +47,7 @@ def fragment_type(elem: ScalarType, count: int) -> Fragment:
     return elem if count == 1 else VectorType(elem, count)
 
 
-def _is_named(dtype: ScalarType, asked: DType) -> bool:
+def is_named(dtype: ScalarType, asked: DType) -> bool:
     return asked in (dtype, dtype.name, amd_name(dtype), _LONG_NAMES.get(dtype, dtype))
 
 
@@ -158,9 +158,9 @@ class MmaCatalog:
         return [
             op
             for op in self.ops
-            if _is_named(op.a_dtype, a_dtype)
-            and _is_named(op.b_dtype, b_dtype or a_dtype)
-            and _is_named(op.c_dtype, c_dtype or op.c_dtype)
+            if is_named(op.a_dtype, a_dtype)
+            and is_named(op.b_dtype, b_dtype or a_dtype)
+            and is_named(op.c_dtype, c_dtype or op.c_dtype)
             and m in (None, op.m)
             and n in (None, op.n)
             and k in (None, op.k)

@@ -29,7 +29,7 @@ def as_index(b: IRBuilder, index: Index, type: ScalarType) -> Value:
         return b.const(index, type)
     found = getattr(index, "type", index)
     if not isinstance(found, ScalarType) or not found.is_integer:
-        b.refuse(f"an index must be an integer, not {found}")
+        b.refuse(f"an index must be a Python int or an integer value, not {found!r}")
     return b.cast(index, type)
 
 

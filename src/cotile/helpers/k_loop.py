@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..arch import MmaAtom, mma_atom
 from ..arch.amd import DEFAULT_ARCH, ArchTarget
-from ..arch.mma import DType
+from ..arch.mma import DType, is_named
 from ..ir import IRBuilder, Value
 from ..ir.builder import Index
 from .indices import alike, known
@@ -161,10 +161,25 @@ def store_acc_to_global(
     n_tile_base: Index,
     acc: Value,
     N: Index,
+    out_dtype: DType | None = None,
     atomic_add: bool = False,
+    epilogue: Callable[..., object] | None = None,
 ) -> None:
-    """Write or add `acc` to the row-major C(M, N), converted to what `C` points to."""
+    """Write or add `acc` to the row-major C(M, N), converted to what `C` points to.
+
+    `out_dtype`, if given, must be that type. An `epilogue` writes instead, and is given
+    `(b, atom, lane_decode, C, m_tile_base, n_tile_base, acc, N, out_dtype)`.
+    """
     view, lane = make_global_view(C, [None, N]), lane_decode.lane
+    if out_dtype is not None and not is_named(view.dtype, out_dtype):
+        hint = "leave `out_dtype` out, or `bitcast` the pointer"
+        b.refuse(f"`out_dtype` is {out_dtype}, but `C` points to {view.dtype}", hint)
+    if epilogue is not None:
+        if atomic_add:
+            b.refuse("an `epilogue` does all the writing", "leave `atomic_add` out")
+        bases = m_tile_base, n_tile_base
+        epilogue(b, atom, lane_decode, C, *bases, acc, N, out_dtype or view.dtype.name)
+        return
     window = view.tile([atom.m, atom.n], [m_tile_base, n_tile_base])
     result = b.cast(acc, view.dtype)
     if not atomic_add:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from math import gcd, prod
 
 from ..arch.amd import NARROWEST_WAVE
-from ..ir import IRBuilder, ScalarType, Value
+from ..ir import IRBuilder, Region, ScalarType, Value
 from ..ir.types import SmemType
 
 Combiner = Callable[[Value, Value], Value]
@@ -30,18 +30,49 @@ def wave_reduce(
 ) -> Value:
     """Over the whole wave, or over each `width` neighbouring lanes. All must be active.
 
-    A vector is reduced element by element.
+    A vector is reduced element by element. A block that is no multiple of `width`, or
+    of 32, fails the launch.
     """
     join = _combiner(b, combine)
     if width is not None and (width < 1 or NARROWEST_WAVE % width):
         hint = "use 1, 2, 4, 8, 16 or 32, or leave it out for the whole wave"
         b.refuse(f"not every wave divides into groups of {width} lanes", hint)
-    for step in range(((width or NARROWEST_WAVE) - 1).bit_length()):
-        val = join(val, b.warp_shuffle_xor(val, 1 << step))
+    lanes = width or NARROWEST_WAVE
+    _require_block(b, lambda n: b.cmp_eq(n % lanes, 0), f"a multiple of {lanes}")
+    val = _butterfly(b, val, join, lanes)
     if width is None:
-        wider = join(val, b.warp_shuffle_xor(val, NARROWEST_WAVE))
-        val = b.select(b.wave_size() > NARROWEST_WAVE, wider, val)
+        # The last wave of a block may lack its upper half.
+        has_other = (_thread_number(b) ^ lanes) < _thread_count(b)
+        wider = join(val, b.warp_shuffle_xor(val, lanes))
+        val = b.select((b.wave_size() > lanes) & has_other, wider, val)
     return val
+
+
+def _butterfly(b: IRBuilder, val: Value, join: Combiner, lanes: int) -> Value:
+    for step in range((lanes - 1).bit_length()):
+        val = join(val, b.warp_shuffle_xor(val, 1 << step))
+    return val
+
+
+def _require_block(b: IRBuilder, fits: Callable[[Value], Value], wanted: str) -> None:
+    """Fail the launch unless the number of threads in a block `fits`."""
+    has_levels = any(op.name == "parallel" for op in b.kernel.body.walk())
+    with b.inside(Region()) as check:
+        count = _thread_count(b)
+        message = f" threads, but this reduction needs {wanted}"
+        hint = "launch it with such a block"
+        b.require(
+            fits(count), "the block has ", count, message, code="block-size", hint=hint
+        )
+    if has_levels:
+        b.region.ops += check.ops
+    else:  # At the head of a lane kernel, the host checks it and the threads do not.
+        b.kernel.body.ops[:0] = check.ops
+
+
+def _thread_count(b: IRBuilder) -> Value:
+    x, y, z = (b.emit("block_dim", axis=axis).value for axis in range(3))
+    return x * y * z
 
 
 def _block_size(b: IRBuilder, given: int | None) -> int:
@@ -53,6 +84,8 @@ def _block_size(b: IRBuilder, given: int | None) -> int:
         )
     if given not in (None, size):
         b.refuse(f"`block_size` is {given}, but the launch has blocks of {size}")
+    if not launches:
+        _require_block(b, lambda n: b.cmp_eq(n, size), str(size))
     return size
 
 
@@ -80,7 +113,7 @@ def block_lds_reduce(
         b.refuse(f"a block reduces scalars, not {type}", "reduce each element")
     width = gcd(size, NARROWEST_WAVE)
     count = size // width
-    val = wave_reduce(b, val, join, width=width)
+    val = _butterfly(b, val, join, width)
     if count == 1:
         return val
     partials = b.smem_alloc(type, [count], "partials") if lds_buf is None else lds_buf

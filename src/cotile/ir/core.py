@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Protocol, cast
 
 from ..diagnostics import UNKNOWN, Location
 from .declare import Attr, OpDef
-from .misuse import bad_call
-from .types import ScalarType, TensorType, Type, element_of
+from .misuse import bad_call, is_author
+from .types import ScalarType, TensorType, Type, VectorType, element_of
 
 Number = bool | int | float
 
@@ -32,8 +34,8 @@ class Value:
     """An SSA value: an op's result, a region's argument, a parameter or a `Const`.
 
     The operators emit ops through the builder that made the value. `//` and `%`
-    truncate, as in C, and `/` is `//` on integers. `==` compares Python identity:
-    use `cmp_eq` for the op.
+    truncate, as in C, and `/` is `//` on integers. Values are keys by their identity,
+    so `==` and `!=` cannot emit: they refuse what an author would mean by `cmp_eq`.
     """
 
     __slots__ = ("builder", "name", "op", "type")
@@ -69,6 +71,26 @@ class Value:
         hint = "branch with `scf_if` or `select`, and join conditions with & and |"
         raise bad_call("an IR value has no truth value in Python", hint)
 
+    def __eq__(self, other: object) -> bool:
+        return self._is(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self._is(other)
+
+    __hash__ = object.__hash__
+
+    def _is(self, other: object) -> bool:
+        is_same = self is other
+        if is_author(sys._getframe(2)):
+            is_numeric = isinstance(self.type, (ScalarType, VectorType))
+            # Of a float and itself, the author asks whether it is NaN.
+            if is_numeric and (
+                self.elem.is_float if is_same else isinstance(other, (Value, Real))
+            ):
+                hint = "the op is `cmp_eq` or `cmp_ne`; `is` compares the objects"
+                raise bad_call("`==` and `!=` cannot compare a kernel's values", hint)
+        return is_same
+
     def __getstate__(self) -> tuple[None, dict[str, object]]:
         return None, {"type": self.type, "op": self.op, "name": self.name}
 
@@ -103,8 +125,17 @@ class Value:
     def __rtruediv__(self, other: Number) -> Value:
         return self._emit("div", other, self)
 
-    __floordiv__ = __truediv__
-    __rfloordiv__ = __rtruediv__
+    def __floordiv__(self, other: Value | Number) -> Value:
+        return self._whole() / other
+
+    def __rfloordiv__(self, other: Number) -> Value:
+        return other / self._whole()
+
+    def _whole(self) -> Value:
+        if self.elem.is_float:
+            hint = 'use `/`, and `math("floor", ...)` to round'
+            raise bad_call(f"`//` is not defined on {self.type}", hint)
+        return self
 
     def __mod__(self, other: Value | Number) -> Value:
         return self._emit("mod", self, other)
@@ -178,7 +209,12 @@ class Const(Value):
         return f"<{self.value}: {self.type}>"
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Const) and self._key == other._key
+        return self._key == other._key if isinstance(other, Const) else self._is(other)
+
+    def __ne__(self, other: object) -> bool:
+        if isinstance(other, Const):
+            return self._key != other._key
+        return not self._is(other)
 
     def __hash__(self) -> int:
         return hash(self._key)

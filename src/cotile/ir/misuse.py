@@ -33,6 +33,10 @@ def author_frame() -> FrameType:
     return frame
 
 
+def is_author(frame: FrameType) -> bool:
+    return not _IS_HELPER[frame.f_globals.get("__name__", "")]
+
+
 def line_of(frame: FrameType) -> Location:
     file, line = frame.f_code.co_filename, frame.f_lineno
     return Location(file, line, 0, linecache.getline(file, line).rstrip("\n"))

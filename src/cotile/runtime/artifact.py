@@ -46,6 +46,7 @@ class KernelArtifact:
 def build_artifact(kernel: KernelDef, gpu: ArchTarget) -> KernelArtifact:
     """Compile the device code alone, without the cache."""
     from ..backends.amd.toolchain import link
+    from ..passes.lanes.rules import refusal
     from .hip.stages import Stages
 
     timings: dict[str, float] = {}
@@ -61,6 +62,10 @@ def build_artifact(kernel: KernelDef, gpu: ArchTarget) -> KernelArtifact:
             verify(kernel)
             resolved, warnings = check_built(kernel, gpu.name)
             stages = Stages(resolved, gpu, host_cpu())
+            if not stages.lowered.devices:
+                message = f"'{kernel.name}' is host code, so a HSACO would be empty"
+                hint = "state `b.launch`, or put the code in `parallel`"
+                raise refusal(message, kernel.loc, hint)
             text = stages.text("llvm")
         with timing("codegen"):
             code = stages.object

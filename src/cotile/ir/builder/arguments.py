@@ -67,7 +67,7 @@ def _noun(wanted: Any) -> str:
 def hint_for(given: object) -> str:
     """The likely fix, where `given` stands in the place of a `Value`."""
     if isinstance(given, bool):
-        return "`==` compares Python objects: the op is `cmp_eq`"
+        return "Python knows this condition: use its `if`, or `const(..., I1)`"
     if isinstance(given, Real):
         return "make a constant with `const_i32`, `const_f32` or `const`"
     if isinstance(given, (list, tuple)):

@@ -32,6 +32,9 @@ Operand = Value | Number
 Index = Value | int
 Group = Value | Sequence[Value] | None
 
+# To any other op, a number and the pattern of its bits are the same.
+_BY_MAGNITUDE = frozenset(("lt", "le", "gt", "ge", "min", "max", "div", "mod"))
+
 
 class BaseBuilder:
     """The insertion point, and what every family of methods needs.
@@ -271,7 +274,21 @@ class BaseBuilder:
 
     def arith(self, name: str, *operands: Operand) -> Value:
         """The arithmetic op or comparison `name` on operands of one type."""
-        return self.compute(name, *self._alike(operands))
+        values = self._alike(operands)
+        if self._capture_loc and name in _BY_MAGNITUDE:
+            self._check_magnitudes(operands, values)
+        return self.compute(name, *values)
+
+    def _check_magnitudes(
+        self, operands: Sequence[Operand], values: Sequence[Value]
+    ) -> None:
+        """Refuse a Python integer that its type has turned into another number."""
+        for given, value in zip(operands, values, strict=True):
+            if isinstance(given, Value) or not (elem := value.elem).is_integer:
+                continue
+            if (taken := represent(given, elem)) != given:
+                hint = "cast the other operand to a type that holds it"
+                self.refuse(f"{given} would count as {taken} in {elem}", hint)
 
     def min(self, a: Operand, b: Operand) -> Value:
         return self.arith("min", a, b)

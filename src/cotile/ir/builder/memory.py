@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 from ..core import Value, as_int
 from ..types import (
+    I8,
     I32,
     U8,
     PtrType,
@@ -24,6 +25,7 @@ from .base import Index, Operand
 from .vectors import VectorBuilder
 
 _WIDEST_ACCESS = 16
+_FORMAT_HINT = "convert the value with `cast`, or `bitcast` the pointer"
 
 
 class MemoryBuilder(VectorBuilder):
@@ -43,8 +45,19 @@ class MemoryBuilder(VectorBuilder):
         """Bits may be moved as integers, but one float read as another is a slip."""
         pointee = self._pointer(address).pointee
         if pointee.is_float and elem.is_float and pointee is not elem:
-            hint = "convert the value with `cast`, or `bitcast` the pointer"
-            self.refuse(f"{address.type} is accessed as {elem}", hint)
+            self.refuse(f"{address.type} is accessed as {elem}", _FORMAT_HINT)
+
+    def _check_stored(self, ptr: Value, value: Value, *, packs: bool = True) -> None:
+        """No call names the type that it stores, so a wrong one would go unseen.
+
+        With `packs`, narrow elements may be written as the integers that hold them,
+        and an array of bytes takes anything.
+        """
+        pointee, elem = self._pointer(ptr).pointee, value.elem
+        is_alike = pointee.is_integer and elem.is_integer and pointee.size == elem.size
+        is_packed = pointee in (I8, U8) or (pointee.size < 4 and elem.is_integer)
+        if not (pointee is elem or is_alike or (packs and is_packed)):
+            self.refuse(f"{ptr.type} is accessed as {elem}", _FORMAT_HINT)
 
     def _alignment(self, type: ScalarType | VectorType, align: int | None) -> int:
         if align is None:
@@ -65,7 +78,6 @@ class MemoryBuilder(VectorBuilder):
         count = type.count if isinstance(type, VectorType) else 1
         if count != n or not isinstance(type, (ScalarType, VectorType)):
             self.refuse(f"a store of {n} elements was given {type}")
-        self._check_format(address, value.elem)
         self.ptr_store(address, value, align=self._alignment(type, align))
 
     def global_load(
@@ -105,11 +117,12 @@ class MemoryBuilder(VectorBuilder):
         self, ptr: Value, idx: Index, value: Operand, *, align: int = 1
     ) -> None:
         value = self.operand(value, self._pointer(ptr).pointee)
-        self._store(self._element(ptr, idx, value.elem), value, 1, align)
+        self.global_store_vN(ptr, idx, value, 1, align=align)
 
     def global_store_vN(
         self, ptr: Value, idx: Index, value: Value, n: int, *, align: int | None = None
     ) -> None:
+        self._check_stored(ptr, value)
         self._store(self._element(ptr, idx, value.elem), value, n, align)
 
     def global_atomic_add(
@@ -117,6 +130,7 @@ class MemoryBuilder(VectorBuilder):
     ) -> Value:
         """Add indivisibly, at least as ordered as asked, and give the old value."""
         value = self.operand(value, self._pointer(ptr).pointee)
+        self._check_stored(ptr, value, packs=False)
         address = self._element(ptr, idx, value.elem)
         return self.ptr_atomic("add", address, value, ordering=ordering, scope="device")
 
@@ -187,6 +201,7 @@ class MemoryBuilder(VectorBuilder):
         *,
         align: int | None = None,
     ) -> None:
+        self._check_stored(smem, value)
         self._store(self.smem_ptr(smem, indices), value, n, align)
 
     def lds_atomic_add(
@@ -199,5 +214,6 @@ class MemoryBuilder(VectorBuilder):
     ) -> Value:
         """Add indivisibly, and give the old value."""
         value = self.operand(value, self._pointer(smem).pointee)
+        self._check_stored(smem, value, packs=False)
         address = self._element(self.smem_ptr(smem, indices), 0, value.elem)
         return self.ptr_atomic("add", address, value, ordering=ordering, scope="block")

@@ -62,6 +62,10 @@ class Host(Rewriter):
         if op.name == "elements_of" and op.arg("ptr") in self._params:
             self.values[value] = self.b.dim(self.values[op.arg("ptr")], 0)
             return True
+        if op.name == "block_dim":
+            extent = (self.stated_block or self.block)[op.number("axis")]
+            self.values[value] = self.b.cast(self.b.index(extent), value.elem)
+            return True
         if is_lane_op(op) or not all(map(self._compute, op.operands)):
             return False
         self.b.loc = op.loc
@@ -113,7 +117,7 @@ class Host(Rewriter):
 def _without(kernel: KernelDef, taken: set[Op | None]) -> KernelDef:
     ops = [op for op in kernel.body.ops if op not in taken]
     kernel = replace(kernel, body=Region(ops=ops))
-    if any(op.name == "elements_of" for op in ops):
+    if any(op.name in ("elements_of", "block_dim") for op in ops):
         kernel = remove_dead(kernel)
     for op in kernel.body.walk():
         if op.name == "elements_of":
