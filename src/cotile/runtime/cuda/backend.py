@@ -11,19 +11,20 @@ from ...arch.nvidia import NVIDIA_GPUS, NvidiaTarget
 from ...backends.nvidia.toolchain import find_tool, stamp_of
 from ...ir import KernelDef
 from ..cpu.library import code_identity
+from ..gpu.backend import GpuBackend
 from ..gpu.driver import Driver
 from ..gpu.launcher import GpuLauncher
 from ..host import HostSource
-from ..targets import Launcher, Stage, Target
+from ..targets import Launcher, Target
 from .code import CudaCode
 from .driver import cuda_driver
 
 if TYPE_CHECKING:
-    from ...backends.resources import Report
+    from .stages import Stages
 
 
 @dataclass(frozen=True)
-class CudaBackend:
+class CudaBackend(GpuBackend):
     """`cpu` runs the host code. The code is the same whether or not it is emulated."""
 
     gpu: NvidiaTarget
@@ -36,21 +37,12 @@ class CudaBackend:
         return f"{self.gpu!r} {code_identity(self.cpu)} {tools}"
 
     def compile(self, kernel: KernelDef, cpp: HostSource | None = None) -> CudaCode:
+        return self.stages(kernel, cpp).code()
+
+    def stages(self, kernel: KernelDef, cpp: HostSource | None) -> Stages:
         from .stages import Stages
 
-        return Stages(kernel, self.gpu, self.cpu, cpp).code()
-
-    def emit(
-        self, kernel: KernelDef, stage: Stage, cpp: HostSource | None = None
-    ) -> str:
-        from .stages import Stages
-
-        return Stages(kernel, self.gpu, self.cpu, cpp).text(stage)
-
-    def report(self, kernel: KernelDef, cpp: HostSource | None = None) -> Report:
-        from .stages import Stages
-
-        return Stages(kernel, self.gpu, self.cpu, cpp).report()
+        return Stages(kernel, self.gpu, self.cpu, cpp)
 
     def load(
         self, kernel: KernelDef, code: CudaCode, thunks: Mapping[str, int]

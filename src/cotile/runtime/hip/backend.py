@@ -9,16 +9,17 @@ from typing import TYPE_CHECKING
 from ...arch import ArchTarget, CpuTarget, host_cpu
 from ...ir import KernelDef
 from ..cpu.library import code_identity
+from ..gpu.backend import GpuBackend
 from ..host import HostSource
-from ..targets import Launcher, Stage, Target
+from ..targets import Launcher, Target
 from .code import HipCode
 
 if TYPE_CHECKING:
-    from ...backends.resources import Report
+    from .stages import Stages
 
 
 @dataclass(frozen=True)
-class HipBackend:
+class HipBackend(GpuBackend):
     """`cpu` runs the host code. To `emulate`, no machine code is made for the GPU."""
 
     gpu: ArchTarget
@@ -31,23 +32,16 @@ class HipBackend:
 
     def compile(self, kernel: KernelDef, cpp: HostSource | None = None) -> HipCode:
         from ...backends.amd.toolchain import find_linker, link
-        from .stages import Stages
 
-        stages = Stages(kernel, self.gpu, self.cpu, cpp)
+        stages = self.stages(kernel, cpp)
         links = not self.emulate and find_linker() is not None
-        return HipCode.of(stages, link(stages.object) if links else b"")
+        binary = link(stages.object) if links else b""
+        return HipCode.of(stages, binary, emulated=self.emulate)
 
-    def emit(
-        self, kernel: KernelDef, stage: Stage, cpp: HostSource | None = None
-    ) -> str:
+    def stages(self, kernel: KernelDef, cpp: HostSource | None) -> Stages:
         from .stages import Stages
 
-        return Stages(kernel, self.gpu, self.cpu, cpp).text(stage)
-
-    def report(self, kernel: KernelDef, cpp: HostSource | None = None) -> Report:
-        from .stages import Stages
-
-        return Stages(kernel, self.gpu, self.cpu, cpp).report()
+        return Stages(kernel, self.gpu, self.cpu, cpp)
 
     def load(
         self, kernel: KernelDef, code: HipCode, thunks: Mapping[str, int]

@@ -25,7 +25,8 @@ class HipCode(Code):
     """`binary` is the HSACO, or empty where it is left until it is asked for.
 
     The host code, which `cpu` runs, is always left until then. The kernel is
-    `synchronous` unless all its launches are marked `.async`.
+    `synchronous` unless all its launches are marked `.async`. If it was compiled to be
+    `emulated`, the C++ that it calls runs on the CPU.
     """
 
     kernel: KernelDef
@@ -33,14 +34,15 @@ class HipCode(Code):
     cpu: CpuTarget
     cpp: HostSource | None
     synchronous: bool
+    emulated: bool
 
     def __getstate__(self) -> dict[str, object]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @classmethod
-    def of(cls, stages: Stages, binary: bytes) -> HipCode:
+    def of(cls, stages: Stages, binary: bytes, *, emulated: bool = False) -> HipCode:
         source = stages.kernel, stages.gpu, stages.cpu, stages.cpp
-        code = cls(binary, stages.written, *source, stages.synchronous)
+        code = cls(binary, stages.written, *source, stages.synchronous, emulated)
         vars(code)["stages"] = stages
         return code
 
@@ -67,7 +69,7 @@ class HipCode(Code):
 
     @property
     def links_calls(self) -> bool:
-        return bool(self.binary)
+        return not self.emulated
 
     def machine_code(self) -> bytes:
         return self.binary or self._linked
