@@ -46,8 +46,9 @@ def with_attributes(
     most = exact or function.max_workgroup_size
     attributes = [f"amdgpu-flat-work-group-size={exact or 1},{most}"]
     attributes.append("uniform-work-group-size=true")
-    # LLVM would round a product to f16 as `a * b + 0.0`, which loses a negative zero.
-    attributes.append("target-features=-fma-mix-insts")
+    if gpu.family == "cdna":
+        # LLVM would round a product to f16 as `a * b + 0.0`, and lose a negative zero.
+        attributes.append("target-features=-fma-mix-insts")
     if waves := cast(int, function.attrs.get("waves_per_eu", 0)):
         attributes.append(f"amdgpu-waves-per-eu={waves}")
     if not is_foreign:

@@ -7,7 +7,7 @@ import math
 from ....arch import ArchTarget
 from ....ir import IRBuilder, ScalarType, Value, VectorType
 from ....ir.builder import Index
-from ....ir.types import BF8E5M2, BF16, F32, I1, I32, U8, U16, Type
+from ....ir.types import BF8E5M2, BF16, F16, F32, I1, I32, U8, U16, Type
 from ...numerics.emitter import GPU_MACHINE, Emitter
 from ...numerics.formats import FORMATS
 
@@ -72,6 +72,11 @@ class AmdEmitter(Emitter):
         )
 
     def own_encode(self, x: Value, type: ScalarType) -> Value | None:
+        if type is F16 and self.gpu.family == "rdna":
+            # LLVM rounds a product as `a * b + 0.0`, and so loses a negative zero. Only
+            # on CDNA can it be told not to.
+            sign = self.b.cast(self.bits(x) >> 16, U16) & 0x8000
+            return self.view(self.b.cast(x, F16), U16) | sign
         if type is BF16 and (self.gpu.family, self.gpu.generation) == ("cdna", 4):
             return self.view(self.b.cast(x, BF16), U16)
         return self._encode_fp8(x, type) if type in self.gpu.fp8_types else None
