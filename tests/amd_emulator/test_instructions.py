@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from support.amd_device import finding, line_of, run_function, wave_of
 
-from cotile.ir import F32, I1, I32, I64, U32, IRBuilder, PtrType, VectorType
+from cotile.ir import F16, F32, I1, I32, I64, U32, IRBuilder, PtrType, VectorType
 from cotile.ir.arithmetic import dtype_of
 
 OLD = 77
 
 
-def evaluate(chip, compute, active=lambda lane: lane >= 0):
+def evaluate(chip, compute, active=lambda lane: lane >= 0, functions=()):
     """What each lane of one wave gets from `compute(b, lane, lane + 100)`, or -1."""
     b = IRBuilder("k")
     out, lane = (
@@ -22,7 +22,7 @@ def evaluate(chip, compute, active=lambda lane: lane >= 0):
         result = compute(b, lane, value)
         b.ptr_store(b.ptr_add(b.bitcast(out, PtrType(result.type)), lane), result)
     found = np.full(wave_of(chip), -1).astype(dtype_of(result.type))
-    run_function(b.kernel, chip, 1, len(found), found)
+    run_function(b.kernel, chip, 1, len(found), found, others=functions)
     return found.tolist()
 
 
@@ -190,3 +190,29 @@ def test_a_resource_without_a_format_is_refused():
     assert (
         "no raw buffer" in finding("invalid-address", evaluate, "gfx942", load).message
     )
+
+
+@pytest.mark.parametrize(("chip", "wanted"), [("gfx90a", 0), ("gfx942", 2.0**-16)])
+def test_subnormal_inputs_of_a_matrix_instruction(chip, wanted):
+    def product(b, *_):
+        tiny, ones = (b.const(x, VectorType(F16, 4)) for x in (2.0**-20, 1.0))
+        zero = b.const(0.0, VectorType(F32, 4))
+        args = tiny, ones, zero, 0, 0, 0
+        sums = call(b, "amdgcn.mfma.f32.16x16x16f16", *args, type=zero.type)
+        return b.vec_extract(sums, 0)
+
+    assert evaluate(chip, product) == [wanted] * 64
+
+
+def test_a_function_returns_for_each_lane_on_its_own():
+    callee = IRBuilder("halve")
+    x, callee.kernel.result_type = callee.param("x", I32), I32
+    with callee.scf_if(x % 2 > 0):
+        callee.ret(-x)
+    callee.ret(x // 2)
+
+    def twice(b, lane, _):
+        return b.invoke("halve", [b.invoke("halve", [lane], I32)], I32)
+
+    found = evaluate("gfx942", twice, functions=[callee.kernel])
+    assert found[:9] == [0, 0, -1, -1, 1, -2, -3, -3, 2]

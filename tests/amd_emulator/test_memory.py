@@ -2,10 +2,19 @@
 
 import numpy as np
 import pytest
-from support.amd_device import CHIPS, finding, line_of, run, start, wave_of, zeros
+from support.amd_device import (
+    CHIPS,
+    finding,
+    line_of,
+    run,
+    run_function,
+    start,
+    wave_of,
+    zeros,
+)
 
 import cotile
-from cotile.ir import F32, I8, I32, PtrType, VectorType
+from cotile.ir import F32, I8, I32, IRBuilder, PtrType, VectorType
 
 
 @pytest.mark.parametrize(("shift", "byte"), [(1, 256), (-1, -4)])
@@ -28,6 +37,13 @@ def test_an_address_in_no_allocation():
     b, t, out = start("out")
     b.global_store(out, t, t)
     finding("invalid-address", run, b, "gfx942", 1, 64, np.int64(0))
+
+
+def test_a_global_instruction_does_not_reach_lds():
+    b = IRBuilder("k")
+    b.ptr_store(b.bitcast(b.compute("shared_base"), PtrType(I32)), b.const_i32(1))
+    found = finding("invalid-address", run_function, b.kernel, "gfx942", 1, 1, lds=4)
+    assert found.message.endswith("writes LDS through a pointer to global memory")
 
 
 @pytest.mark.parametrize("align", [4, 16])

@@ -182,6 +182,36 @@ def test_the_last_block_to_arrive_reads_what_all_wrote(ordering):
         assert (out[0], counter[0]) == (3, 20)
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "is_sound"),
+    [
+        ("grid", "grid", True),
+        ("block", "grid", False),
+        ("grid", "block", False),
+        ("grid", "group", False),
+    ],
+)
+def test_fences_around_relaxed_atomics_reach_as_far_as_their_scope(
+    before, after, is_sound
+):
+    b, t, out, data, flag = start("out", "data", "flag")
+    with b.scf_if(b.cmp_eq(b.block_id_x(), 0)):
+        b.global_store(data, t, t)
+        b.emit("fence", scope=before)
+        b.global_atomic_add(flag, 0, 1)
+        b.ret()
+    with b.loop(), b.scf_if(b.global_atomic_add(flag, 0, 0) > 63):
+        b.break_loop()
+    b.emit("fence", scope=after)
+    b.global_store(out, t, b.global_load(data, 63 - t, I32))
+    args = b, "gfx942", 2, 64, (out := zeros(64)), zeros(64), zeros(1)
+    if is_sound:
+        run(*args)
+        assert (out == 63 - np.arange(64)).all()
+    else:
+        finding("race", run, *args)
+
+
 def direct_loads(allowed, read, barrier=True):
     """Two loads are started, and each wave then reads what the other one loaded."""
     b, t, out, data = start("out", "data")

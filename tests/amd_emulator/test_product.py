@@ -1,4 +1,4 @@
-"""The emulator as users meet it: `.co` sources, C++ calls, the command and the manual."""
+"""The emulator as users meet it: sources, C++ calls, the command and the manual."""
 
 import numpy as np
 import pytest

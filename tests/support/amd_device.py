@@ -26,8 +26,10 @@ def start(*names, elem=I32):
     return b, b.thread_id_x(), *pointers
 
 
-def run_function(function, chip, grid, threads, *args, lds=0, cooperative=False):
-    """Run final low IR. Arrays are updated in place."""
+def run_function(
+    function, chip, grid, threads, *args, lds=0, cooperative=False, others=()
+):
+    """Run final low IR, which may call `others`. Arrays are updated in place."""
     device, params, places = Device(chip), [], []
     for arg in args:
         if isinstance(arg, np.ndarray):
@@ -36,7 +38,7 @@ def run_function(function, chip, grid, threads, *args, lds=0, cooperative=False)
             arg = np.int64(places[-1][1])
         params.append(arg.tobytes())
     statistics = device.launch(
-        [function], function.name, grid, threads, lds, params, cooperative
+        [function, *others], function.name, grid, threads, lds, params, cooperative
     )
     for array, address in places:
         content = np.frombuffer(device.read(address, array.nbytes), array.dtype)
