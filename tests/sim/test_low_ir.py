@@ -1,4 +1,4 @@
-"""Per-lane IR: vectors, pointers and a back end's own instructions."""
+"""Per-lane IR: vectors and pointers."""
 
 import numpy as np
 import pytest
@@ -11,7 +11,7 @@ import cotile
 from cotile import ir, sim
 from cotile.arch import host_cpu
 from cotile.ir import F32, I1, I32, U8, IRBuilder, PtrType, VectorType
-from cotile.ir.declare import OPS, OpDef
+from cotile.ir.declare import OPS
 from cotile.ir.lanes import LANE_OPS
 from cotile.sim.assembler import HANDLERS
 
@@ -142,7 +142,7 @@ def emit_vector_ops(b, x, y, t):
     v = b.select(
         mask, b.fma(v, 2.0, b.vec_extract(v, (t + 3) % 8)), b.spread(b.cast(t, F32), 8)
     )
-    bits = b.intrinsic("ctpop", [b.bitcast(v, VectorType(I32, 8))], VectorType(I32, 8))
+    bits = b.bitcast(v, VectorType(I32, 8)) >> 23
     packed = b.cast(b.bitcast(mask, U8), I32)
     table, own = b.data(bytes(range(7, 23))), b.stack(32)
     b.ptr_store(
@@ -175,56 +175,13 @@ def test_vector_ops_agree_with_llvm():
         np.testing.assert_array_equal(found[1], expected[1])
 
 
-@pytest.fixture
-def swap(monkeypatch):
-    """An op of a made-up back end, which loads what the neighbouring lane points to."""
-
-    def function(lanes, pointers):
-        assert (lanes.threads.reshape(-1, 16)[:, 0] % 16 == 0).all()
-        return lanes.load(pointers.reshape(-1, 2)[:, ::-1].reshape(-1, 1), np.float32)[
-            :, 0
-        ]
-
-    monkeypatch.setitem(
-        OPS, "toy.swap", OpDef("toy.swap", "", "ptr:ptr", lambda op: F32)
-    )
-    monkeypatch.setitem(
-        sim.INSTRUCTIONS, "toy.swap", sim.Instruction(function, wave=16)
-    )
-
-    def kernel(active, offset=0):
-        def body(b, x, y, shared, t):
-            with b.scf_if(t < active):
-                b.ptr_store(
-                    b.ptr_add(y, t), b.compute("toy.swap", b.ptr_add(x, t + offset))
-                )
-            b.barrier()
-
-        return per_lane(body, 64)
-
-    return kernel
-
-
-def test_a_back_end_adds_an_instruction(swap):
-    x, y = arrays()
-    assert simulate(swap(32), x, y).codes == []
-    np.testing.assert_array_equal(y[:32], x[np.arange(32) ^ 1])
-    assert simulate(swap(32, offset=100), x, y).codes == ["index-outside"]
-
-
-def test_an_instruction_needs_its_whole_wave(swap):
-    error = simulate(swap(20), *arrays()).error
-    assert error.code == "deadlock"
-    assert error.message.startswith("deadlock: threads 16-19 of block 0, waiting at")
-
-
 def test_every_op_is_simulated_or_refused_by_name():
     # Lane ops are lowered before the simulator sees a kernel.
     generic = {name for name in OPS if "." not in name} - LANE_OPS
     assert generic - HANDLERS.keys() == {"verbatim", "asm", "invoke", "intrinsic"}
     for kernel, words in (
         (build_tile_kernel(), "inline code: nop;"),
-        (build_low_function(), "printf"),
+        (build_low_function(), "ctpop|printf"),
     ):
-        with pytest.raises(cotile.CompileError, match=rf"{words}.*\[not-simulated\]"):
+        with pytest.raises(cotile.CompileError, match=rf"({words}).*\[not-simulated\]"):
             sim.Simulator(kernel)

@@ -37,6 +37,18 @@ def unsupported(op: Op, what: str, hint: str) -> CompileError:
     return CompileError(Diagnostic("not-simulated", message, op.loc, hint))
 
 
+def _refuse(asm: Assembler, op: Op) -> None:
+    """Stands for the handler of an op that only some machine can run."""
+    what = f"`{op.name}`"
+    if op.name in ("intrinsic", "invoke"):
+        what = f"`{op.name} {op.text('name')}`"
+    elif op.name in ("verbatim", "asm"):
+        what = f"this inline code: {' '.join(op.text('text').split())}"
+    raise unsupported(
+        op, what, "leave it out with `#if`, or use the language's own ops"
+    )
+
+
 @dataclass
 class Label:
     """An instruction that may not have been emitted yet."""
@@ -55,7 +67,7 @@ class Loop:
 class Assembler:
     """`launch` is the one that the current op is in, and `exits` where `exit` goes."""
 
-    def __init__(self, kernel: KernelDef, fallback: Handler) -> None:
+    def __init__(self, kernel: KernelDef) -> None:
         self.kernel = kernel
         self.storage = Storage(kernel)
         self.program = Program([], [], {}, [])
@@ -64,7 +76,6 @@ class Assembler:
         self.exits: list[Label] = []
         self.unset: dict[Value, int] = {}
         self.following: Op | None = None
-        self._fallback = fallback
         self._scope: Scope | None = None
 
     def slot(self, value: Value) -> int:
@@ -118,7 +129,7 @@ class Assembler:
                 for operand in op.operands:
                     if isinstance(operand, Const):
                         self.slot(operand)
-                HANDLERS.get(op.name, self._fallback)(self, op)
+                HANDLERS.get(op.name, _refuse)(self, op)
 
     def cells_set(self, op: Op) -> list[tuple[int, Type]]:
         """The registers of the cells that `op` sets and does not declare."""

@@ -14,7 +14,6 @@ from ..ir.core import FLAT
 from .arguments import flatten, make_dense
 from .assembler import Assembler
 from .geometry import Geometry
-from .instructions import emit_instruction
 from .memory import Buffer
 from .ops.calls import Caller
 from .ops.levels import emit_instance
@@ -30,7 +29,7 @@ class Simulator:
     """
 
     def __init__(self, kernel: KernelDef) -> None:
-        self._kernel, asm = kernel, Assembler(kernel, emit_instruction)
+        self._kernel, asm = kernel, Assembler(kernel)
         for param in kernel.params:
             asm.define(param.value)
         emit_instance(asm, kernel.body)
