@@ -75,6 +75,21 @@ def test_blocks_of_any_size_can_reuse_their_lds(target, block):
     assert (out == given.sum() - given.max()).all()
 
 
+def test_the_groups_of_a_tile_kernel():
+    def build(threads):
+        b = IRBuilder("k")
+        y = b.tensor("y", I32, [threads])
+        with b.parallel("block", 1), b.parallel("thread", threads) as (t,):
+            b.store(y, [t], wave_reduce(b, b.cast(t, I32)))
+        return compiled(b.kernel, "sim")
+
+    out = np.zeros(64, np.int32)
+    build(64)(out)
+    assert (out == np.arange(64).reshape(2, 32).sum(axis=1).repeat(32)).all()
+    with pytest.raises(cotile.LaunchError, match="a multiple of 32 threads"):
+        build(40)(out[:40])
+
+
 def test_a_function_combines():
     given, out = reduced(
         "gfx950", 192, lambda b, v: block_lds_reduce(b, v, combine=b.xor)

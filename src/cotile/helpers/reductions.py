@@ -6,7 +6,7 @@ from collections.abc import Callable
 from math import gcd, prod
 
 from ..arch.amd import NARROWEST_WAVE
-from ..ir import IRBuilder, Region, ScalarType, Value
+from ..ir import I1, IRBuilder, Region, ScalarType, Value
 from ..ir.types import SmemType
 
 Combiner = Callable[[Value, Value], Value]
@@ -38,6 +38,11 @@ def wave_reduce(
         hint = "use 1, 2, 4, 8, 16 or 32, or leave it out for the whole wave"
         b.refuse(f"not every wave divides into groups of {width} lanes", hint)
     lanes = width or NARROWEST_WAVE
+    if _has_levels(b):  # Then a wave is a group, on every target.
+        has_last = b.wave_ballot(b.const(1, I1)) >> b.index(b.lane_id() | lanes - 1) & 1
+        message = f"this reduction needs a multiple of {lanes} threads"
+        b.require(b.cmp_ne(has_last, 0), message, code="block-size")
+        return _butterfly(b, val, join, lanes)
     _require_block(b, lambda n: b.cmp_eq(n % lanes, 0), f"a multiple of {lanes}")
     val = _butterfly(b, val, join, lanes)
     if width is None:
@@ -56,7 +61,6 @@ def _butterfly(b: IRBuilder, val: Value, join: Combiner, lanes: int) -> Value:
 
 def _require_block(b: IRBuilder, fits: Callable[[Value], Value], wanted: str) -> None:
     """Fail the launch unless the number of threads in a block `fits`."""
-    has_levels = any(op.name == "parallel" for op in b.kernel.body.walk())
     with b.inside(Region()) as check:
         count = _thread_count(b)
         message = f" threads, but this reduction needs {wanted}"
@@ -64,10 +68,14 @@ def _require_block(b: IRBuilder, fits: Callable[[Value], Value], wanted: str) ->
         b.require(
             fits(count), "the block has ", count, message, code="block-size", hint=hint
         )
-    if has_levels:
+    if _has_levels(b):
         b.region.ops += check.ops
     else:  # At the head of a lane kernel, the host checks it and the threads do not.
         b.kernel.body.ops[:0] = check.ops
+
+
+def _has_levels(b: IRBuilder) -> bool:
+    return any(op.name == "parallel" for op in b.kernel.body.walk())
 
 
 def _thread_count(b: IRBuilder) -> Value:
