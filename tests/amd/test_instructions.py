@@ -150,6 +150,11 @@ def test_rounding_to_f16_is_not_merged_into_an_approximation():
     assert matching(quotient, "v_div_fixup_f32")
 
 
+def test_rdna_puts_back_the_sign_of_a_rounded_product():
+    product = computing("gfx1201", lambda b, x: b.cast(x * 0.3, F16))
+    assert matching(product, r"v_and.*8000")
+
+
 @pytest.mark.parametrize(
     ("fn", "name"),
     [("exp2", "v_exp"), ("exp", "v_exp"), ("log", "v_log"), ("rsqrt", "v_rsq")],
