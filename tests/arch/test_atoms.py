@@ -51,6 +51,12 @@ def test_every_unmixed_instruction_has_a_factory():
         assert made == {op for op in gpu.mma if op.a_dtype is op.b_dtype}
 
 
+@pytest.mark.parametrize("asked", [("fp4", 16, 16, 128), ("f16", 4, 4, 4)])
+def test_what_the_catalogue_leaves_out_is_not_blamed_on_the_chip(asked):
+    with pytest.raises(ValueError, match="in cotile's catalogue: use"):
+        MfmaAtom.find(*asked)
+
+
 def test_fp8_is_the_chip_s_own():
     assert MfmaAtom.fp8_16x16x32("gfx942").dtype_in is FP8E4M3FNUZ
     assert MfmaAtom.fp8_16x16x32().dtype_in is FP8E4M3

@@ -145,6 +145,19 @@ def test_host_code_zeroes_an_argument_without_reading_it(driver, far):
     assert list(memory) == [3, 9] * 4 and "cuMemcpyHtoDAsync" not in driver.calls
 
 
+@pytest.mark.parametrize("start", [0, 1], ids=["aligned", "misaligned"])
+def test_a_lane_kernel_updates_a_tensor_on_the_device(driver, start):
+    b = cotile.IRBuilder("double")
+    x, i = b.param("x", cotile.PtrType(cotile.F32)), b.thread_id_x() * 4
+    b.global_store_vN(x, i, b.global_load_vN(x, i, cotile.F32, 4) * 2.0, 4)
+    wanted = np.arange(40, dtype=np.float32)
+    far = GpuArray(driver, wanted.copy())
+    part = far.of(lambda array: array[start:])
+    cotile.compile(b.kernel, "sm_90a").double(part, grid=1, block=8)
+    wanted[start : start + 32] *= 2
+    assert np.array_equal(far.get(), wanted)
+
+
 def test_the_emulator_refuses_a_real_gpus_tensor(driver, load):
     x = GpuArray(driver, random(2, 2), start=1 << 40)
     with pytest.raises(

@@ -46,7 +46,9 @@ def _reason(
         wanted = next(iter(found.values()))
         kin = gpu.mma.select(amd_name(wanted.a_dtype), amd_name(wanted.b_dtype))
     elsewhere = f", or compile for {' or '.join(found)}" if found else ""
-    return f"{gpu.name} has no {asked}: {_instead(gpu, kin)}{elsewhere}"
+    # What no chip has here, such as fp4, may yet be in the hardware.
+    lacked = asked if found else f"{asked} in cotile's catalogue"
+    return f"{gpu.name} has no {lacked}: {_instead(gpu, kin)}{elsewhere}"
 
 
 def _instead(gpu: ArchTarget, kin: Sequence[MmaOp]) -> str:
