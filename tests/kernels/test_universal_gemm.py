@@ -126,6 +126,7 @@ def test_it_agrees_with_the_simulator_on_fractions():
         ("gfx950", "f32", "RCR"),
         ("gfx950", "i8", "RCR"),
         ("gfx950", "fp8", "RRR"),
+        ("gfx1030", "i8", "RRR"),
         ("gfx1100", "f32", "RCR"),
         ("gfx1151", "i8", "RRR"),
         ("gfx1201", "bf8", "RCR"),
@@ -169,7 +170,6 @@ def test_the_largest_tile(arch, layout, instructions):
             spec_of("RRR", tile=TileSpec(80, 96, 48, 1, 3), lds_layout="padded"),
         ),
         ("gfx1100", spec_of("RRR", tile=TileSpec(48, 176, 16, 3, 1), lds_buffers=1)),
-        ("gfx1030", spec_of(dtype="i8", tile=TileSpec(16, 16, 16))),
         ("gfx1201", spec_of(tile=SMALL, epilogue="direct", split_k=2)),
     ],
 )

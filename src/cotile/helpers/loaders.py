@@ -73,7 +73,7 @@ class CoalescedTileLoader:
 
     def _offset(self, row: Value, column: Value) -> Value:
         offset = row * self._pitch + column * self.matrix.dtype.size
-        if self.axis == 1 and self.threads.columns % self.threads.reach == 0:
+        if self.axis == 1 and not self.threads.is_uneven:
             return offset
         inside = column < self.b.min(self.matrix.columns, self.threads.columns)
         return self.b.select(inside, offset, _OUTSIDE)
@@ -142,7 +142,9 @@ class CoalescedTileLoader:
 
     def load(self, index: Index, lds: Value) -> None:
         """Copy any tile. Every thread must call this, and a barrier must follow."""
-        b, threads, tile = self.b, self.threads, self._tile(index)
+        b, threads = self.b, self.threads
+        # An opaque index keeps LLVM from carrying each address round the loop.
+        tile = self._tile(b.to_sgpr_u32(b.operand(index, I32)))
         own = tile._replace(columns=b.min(tile.columns, threads.columns))
         own = own.corner(b, self._row, self._column)
         type, loaded = words(threads.width), []

@@ -68,6 +68,11 @@ class ThreadMap:
         return across * strips * self.chunk
 
     @property
+    def is_uneven(self) -> bool:
+        """Whether some threads have fewer pieces than others."""
+        return self.columns % self.reach != 0
+
+    @property
     def steps(self) -> list[Step]:
         """How far down and across from its origin each piece of a thread is."""
         return [

@@ -124,6 +124,9 @@ def _operand(
     threads = ThreadMap(
         dtype, *shape, grid.threads, transposed=k_is_rows and not reads_turn
     )
+    # Idle threads take a branch, past which LLVM sinks FMA and all of its operands.
+    while isinstance(atom, FmaAtom) and threads.is_uneven and threads.width > I32.size:
+        threads = replace(threads, width=threads.width // 2)
     plain = LdsLayout(dtype, *threads.in_lds(*shape))
     choose = plain.padded if spec.trait.lds_layout == "padded" else plain.xor_swizzled
     layout = choose(gpu, [reader.access(), threads.access(gpu.wave_size)])
