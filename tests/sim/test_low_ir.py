@@ -181,7 +181,7 @@ def test_every_op_is_simulated_or_refused_by_name():
     assert generic - HANDLERS.keys() == {"verbatim", "asm", "invoke", "intrinsic"}
     for kernel, words in (
         (build_tile_kernel(), "inline code: nop;"),
-        (build_low_function(), "ctpop|printf"),
+        (build_low_function(), "intrinsic ctpop"),
     ):
-        with pytest.raises(cotile.CompileError, match=rf"({words}).*\[not-simulated\]"):
+        with pytest.raises(cotile.CompileError, match=rf"{words}.*\[not-simulated\]"):
             sim.Simulator(kernel)
