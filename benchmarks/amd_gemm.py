@@ -77,8 +77,9 @@ def measure(arch: str, spec: UniversalGemmSpec, stages: int, rounds: int) -> Non
         for text, block in zip(texts, blocks, strict=True)
     ]
     builds = {"cotile": with_cotile, "Triton": with_triton}
-    turns = [race(builds, rounds=1) for _ in range(rounds)]
-    ours, theirs = (min(turn[name] for turn in turns) for name in builds)
+    # A shared machine's speed drifts, so only times of the same turn are compared.
+    turns = [tuple(race(builds, rounds=1).values()) for _ in range(rounds)]
+    ours, theirs = sorted(turns, key=lambda turn: turn[0] / turn[1])[rounds // 2]
     shape = f"{tile.tile_m}x{tile.tile_n}x{tile.tile_k}"
     print_row(
         *(arch, shape, atom.split("_")[3], layout),
@@ -90,10 +91,10 @@ def measure(arch: str, spec: UniversalGemmSpec, stages: int, rounds: int) -> Non
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--arch", choices=CASES, help="only this chip")
-    parser.add_argument("--rounds", type=int, default=4)
+    parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     print(f"{describe_machine()}; Triton {triton.__version__}")
-    print(f"Each pair is cotile / Triton. Times are the best of {args.rounds} turns.")
+    print(f"Each pair is cotile / Triton. Of {args.rounds} turns, the median by ratio.")
     case = ["Chip", "Tile", "Atom", "Layout"]
     print_header(
         [*case, "Seconds", "Ratio", "Instructions per MFMA", "Registers", "LDS KiB"]

@@ -6,7 +6,7 @@ import pytest
 from support.manual import blocks
 
 
-@pytest.mark.parametrize("page", ["authoring.md", "amd-atoms.md"])
+@pytest.mark.parametrize("page", ["authoring.md", "amd-atoms.md", "amd-gemm.md"])
 def test_a_page_runs_from_top_to_bottom(page, tmp_path):
     code = blocks(page, "python")
     assert code
