@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+from support.commands import run_cotile
 from support.emulation import check_against_sim, integers, unwritten
 from support.products import CHAINED, build, chained_arguments
 
+import cotile
 from cotile import ir, record_statistics
 from cotile.arch import AMD_GPUS
 
@@ -157,3 +159,30 @@ def test_a_result_of_any_width_is_the_next_operand(target, inner):
     )
     # Only the three inputs are in LDS.
     assert f"lds_bytes = {sum(x.nbytes for x in inputs)}," in kernel.low_ir
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("target", ["gfx942", "gfx950", "gfx1100"])
+def test_the_check_warns_of_just_the_products_that_are_slow(target, tmp_path, capfd):
+    source = """
+    __co__ void k(global {} [16, 32] a, global {} [16, 32] b, global f32 [16, 16] c) {{
+      parallel by 1 : block {{
+        sums = mma.fill.{} 0;
+        mma.op.row.row sums, a, b;
+        mma.store sums, c;
+      }}
+    }}"""
+    for types, narrow in {
+        ("f16", "f8_e4m3", "f32"): "f16",
+        ("bf16", "f8_e5m2", "f32"): "bf16",
+        ("f16", "bf16", "f32"): "f16",
+        ("f16", "f16", "f64"): "f16",
+        ("f64", "f64", "f32"): "f64",
+        ("s8", "s8", "s64"): "8",
+        ("s8", "u8", "s32"): "iu8",
+    }.items():
+        (path := tmp_path / "k.co").write_text(text := source.format(*types))
+        found = run_cotile(capfd, "check", "--json", "-t", target, path).out
+        (kernel,) = cotile.compile(text, target, emulate=True)
+        is_fast = any(narrow in name for name in instructions(kernel))
+        assert ("mma-fallback" in found) != is_fast, types

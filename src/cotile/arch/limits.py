@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from . import amd, nvidia
+from .mma import MmaOp
 
 # The largest cluster that launches without opting in to a size that is not portable.
 PORTABLE_CLUSTER = 8
@@ -52,14 +54,8 @@ class Limits:
 
 
 _HALVES, _BYTES = ("f16", "bf16"), ("i8", "u8")
-_FP8, _FNUZ = ("f8e4m3", "f8e5m2"), ("f8e4m3fnuz", "f8e5m2fnuz")
+_FP8 = ("f8e4m3", "f8e5m2")
 _TINY_FLOATS = ("f6e2m3", "f6e3m2", "f4e2m1")
-_TINY_INTEGERS = ("i2", "i4", "i6", "u1", "u2", "u4", "u6")
-_WIDENED = {
-    **dict.fromkeys(_HALVES, _FP8 + _FNUZ + _TINY_FLOATS),
-    **dict.fromkeys(_BYTES, _TINY_INTEGERS),
-    "f32": ("tf32",),
-}
 
 
 def _nvidia_units(gpu: nvidia.NvidiaTarget) -> tuple[MatrixUnit, ...]:
@@ -83,20 +79,8 @@ def _nvidia_units(gpu: nvidia.NvidiaTarget) -> tuple[MatrixUnit, ...]:
     return tuple(units)
 
 
-def _amd_units(chip: amd.ArchTarget) -> tuple[MatrixUnit, ...]:
-    """The catalogue. The back end widens a type that it lacks, where that is exact."""
-    native = {op.a_dtype.name for op in chip.mma}
-    units = []
-    for op in chip.mma:
-        partners = [
-            other.b_dtype.name
-            for other in chip.mma
-            if other.a_dtype is op.a_dtype and other.shape == op.shape
-        ]
-        widened = [
-            name for name in _WIDENED.get(op.a_dtype.name, ()) if name not in native
-        ]
-        units.append(MatrixUnit(op.family, (*partners, *widened), op.shape))
+def amd_units(ops: Iterable[MmaOp]) -> tuple[MatrixUnit, ...]:
+    units = (MatrixUnit(op.family, (op.a_dtype.name,), op.shape) for op in ops)
     return tuple(dict.fromkeys(units))
 
 
@@ -127,7 +111,7 @@ def limits_of(target: str | None) -> Limits | None:
             chip.scratch_bytes,
             chip.registers,
             chip.register_file,
-            _amd_units(chip),
+            amd_units(chip.mma),
             cluster=PORTABLE_CLUSTER,
         )
     return None

@@ -5,8 +5,10 @@ from __future__ import annotations
 from math import prod
 
 from ...analysis.nesting import THREADS_IN, Nesting, unit_of
-from ...arch.limits import Limits, MatrixUnit
-from ...ir import F32, Op, Value
+from ...arch.amd import AMD_GPUS
+from ...arch.limits import Limits, MatrixUnit, amd_units
+from ...arch.widening import exact_ops
+from ...ir import F16, F32, Op, Value
 from ..spelling import spell_shape
 from ..survey import Survey
 
@@ -19,8 +21,7 @@ def check_product(survey: Survey, chip: Limits, op: Op, nesting: Nesting) -> Non
     levels = [level for level in nesting.places[op].levels if unit_of(level) > 1]
     threads = _lanes_of(chip, nesting, levels[-1]) if levels else None
     types = {_type_of(op, op.arg(name)) for name in ("a", "b")}
-    is_sparse = bool(op.args("meta"))
-    units = [u for u in chip.units if u.sparse == is_sparse and types <= set(u.types)]
+    units = _units_for(chip, op, types)
     if not units:
         _report_fallback(survey, chip, op, types)
         return
@@ -32,6 +33,15 @@ def check_product(survey: Survey, chip: Limits, op: Op, nesting: Nesting) -> Non
         _check_shape(survey, chip, op, (rows, columns, depth), wide or units)
         if threads is not None:
             _check_accumulator(survey, chip, op, rows * columns, threads)
+
+
+def _units_for(chip: Limits, op: Op, types: set[str]) -> list[MatrixUnit]:
+    """None counts that is slow because both operands are widened beyond 16 bits."""
+    if gpu := AMD_GPUS.get(chip.name):
+        size = max(F16.size, op.arg("a").elem.size, op.arg("b").elem.size)
+        return [*amd_units(i for i in exact_ops(gpu, op) if i.a_dtype.size <= size)]
+    is_sparse = bool(op.args("meta"))
+    return [u for u in chip.units if u.sparse == is_sparse and types <= set(u.types)]
 
 
 def _lanes_of(chip: Limits, nesting: Nesting, level: Op) -> int:
@@ -58,7 +68,13 @@ def _report_fallback(survey: Survey, chip: Limits, op: Op, types: set[str]) -> N
     if is_sparse and not served:
         message = f"sparse products on {chip.name} use no matrix instruction"
         hint = "use a dense A, which is far faster" if chip.units else hint
-    if types == {"f32"} and "tf32" in served:
+    elif len(types) == 1 and types <= set(served):
+        message = (
+            f"{chip.name} has no {kind} instruction that sums {min(types)} as "
+            f"{op.arg('acc').elem}, so this product is far slower than it could be"
+        )
+        hint = "leave the type out of `mma.fill`"
+    elif types == {"f32"} and "tf32" in served:
         hint = f"pass --tf32 if 11 significant bits are enough, or {hint}"
     survey.warn(op, "mma-fallback", message, hint)
 
