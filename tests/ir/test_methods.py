@@ -96,6 +96,8 @@ INTEGERS = [
     ("mul", [M, N], M * N),
     ("div", [M, K], (M - np.fmod(M, K)) // K),
     ("mod", [M, K], np.fmod(M, K)),
+    (lambda b, t, k: b.cdiv(2**31 - 1 - t, k), [T, K], -((T - (2**31 - 1)) // K)),
+    ("cdiv", [T, K], -(-T // K)),
     ("land", [M, N], M & N),
     ("lor", [M, N], M | N),
     ("xor", [M, N], M ^ N),

@@ -144,6 +144,12 @@ def test_values_are_keys_and_bits_may_be_packed():
     ir.verify(s.b.kernel)
 
 
+def test_a_block_must_enter_a_side_of_its_branch():
+    s = Scene()
+    with pytest.raises(BuildError, match="neither side"), s.b.scf_if_else(s.cond):
+        s.b.global_store(s.q, 0, s.t)
+
+
 def test_a_loop_needs_one_yield_in_its_own_body():
     s = Scene()
     missing = refusal(lambda: loop(s.b, s, lambda: None))

@@ -163,5 +163,7 @@ def test_a_grid_for_host_code():
     b.global_atomic_add(*pointers(b, x=I32), 0, 1)
     kernel = cotile.compile(b.kernel).k
     assert "is not a lane kernel" in code_of(kernel, np.zeros(1, np.int32), grid=1)[1]
+    with pytest.raises(cotile.LaunchError, match=r"state `b\.launch`"):
+        kernel(np.zeros(1, np.int32))
     with pytest.raises(cotile.CompileError, match="a HSACO would be empty"):
         cotile.compile_kernel(b.kernel)

@@ -50,9 +50,7 @@ def mfma_k_loop(
             b.refuse(message, hint)
         b.require(divides, message, hint=hint)
     start = atom.zero_acc(b) if initial_acc is None else initial_acc
-    steps = depth // step
-    if ragged:
-        steps += b.cast(depth % step > 0, depth.elem)
+    steps = b.cdiv(depth, step) if ragged else depth // step
     loop = b.scf_for_iter(0, steps, 1, [(acc_name, start)], iv_name)
     with loop as (kt, (acc,)):
         acc = atom.emit(b, load_a(b, kt), load_b(b, kt), acc)

@@ -302,6 +302,9 @@ class BaseBuilder:
     def cdiv(self, a: Operand, b: Operand) -> Value:
         """`a / b` rounded up, for `a` of at least 0 and a positive `b`."""
         a, b = self._alike([a, b])
+        if a.elem.kind == "int" and a.elem.bits < 64:  # Real sizes would wrap `a + b`.
+            has_rest = self.arith("gt", self.arith("mod", a, b), 0)
+            return self.arith("div", a, b) + self.cast(has_rest, a.elem)
         return self.arith("div", self.arith("add", a, self.arith("sub", b, 1)), b)
 
     def fma(self, a: Operand, b: Operand, c: Operand) -> Value:

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
-from ..core import Param, Region, Value, as_int
+from ..core import Op, Param, Region, Value, as_int
 from ..declare import Attr
+from ..misuse import bad_call
 from ..types import I64, Type, VarType
 from ..verifier import param_fault
 from .base import BaseBuilder, Index, Operand
@@ -16,17 +17,25 @@ Message = Sequence[str | Value]
 Branch = AbstractContextManager[Region]
 
 
-class Branches(NamedTuple):
-    """The two sides of a branch. Unpack them directly, or in a `with` statement."""
-
+class _Sides(NamedTuple):
     then: Branch
     otherwise: Branch
+
+
+class Branches(_Sides):
+    """The two sides of a branch. Unpack them directly, or in a `with` statement."""
+
+    op: Op
+    outer: Region
 
     def __enter__(self) -> Branches:
         return self
 
-    def __exit__(self, *error: object) -> None:
-        """Each side has closed itself."""
+    def __exit__(self, kind: object, *error: object) -> None:
+        is_empty = not any(side.ops for side in self.op.regions)
+        if kind is None and is_empty and self.outer.ops[-1] is not self.op:
+            hint = "write `as (then, otherwise)`, and enter each side with `with`"
+            raise bad_call("this block is in neither side of its branch", hint)
 
 
 def split_message(message: Message) -> tuple[tuple[str, ...], list[Value]]:
@@ -87,8 +96,10 @@ class ControlBuilder(BaseBuilder):
     def scf_if_else(self, cond: Value, *, role: bool = False) -> Branches:
         """A branch, as two context managers to fill one after the other."""
         then, otherwise = Region(), Region()
-        self.emit("if", cond, regions=(then, otherwise), role=role)
-        return Branches(self.inside(then), self.inside(otherwise))
+        branches = Branches(self.inside(then), self.inside(otherwise))
+        branches.op = self.emit("if", cond, regions=(then, otherwise), role=role)
+        branches.outer = self.region
+        return branches
 
     def scf_if(self, cond: Value, *, role: bool = False) -> Branch:
         return self.scf_if_else(cond, role=role).then

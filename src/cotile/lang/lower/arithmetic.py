@@ -59,8 +59,8 @@ def compute(
         b.loc = at.location
         if as_int(right) == 0 and not ctx.place.is_dead:
             refuse(at, "division-by-zero", "this divides by 0", "change the divisor")
-    if operator == "cdiv":
-        return b.cdiv(left, right)
+    if operator == "cdiv":  # In every type as one quotient, which the checks can bound.
+        return b.div(b.add(left, b.sub(right, 1)), right)
     return b.arith(_OPS[operator], left, right)
 
 
