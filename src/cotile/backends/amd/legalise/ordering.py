@@ -64,6 +64,25 @@ def land_direct_loads(e: AmdEmitter) -> None:
     _wait(e, vmcnt=0)
 
 
+def acquires(op: Op) -> bool:
+    """Whether later loads must see what other waves have stored."""
+    if op.name in ("barrier", "fence"):
+        return op.text("scope") != "group"
+    is_atomic = op.name == "ptr_atomic" or (
+        op.name == "ptr_load" and op.attrs["atomic"]
+    )
+    return bool(is_atomic) and op.text("ordering") not in ("monotonic", "release")
+
+
+def end_scalar_loads(e: AmdEmitter) -> None:
+    """Keep later loads out of the scalar cache, which does not see a wave's stores.
+
+    LLVM uses that cache unless a store comes earlier on the load's own path, whatever
+    fences do. It takes any wait for a store, even this one, which waits for nothing.
+    """
+    _wait(e, expcnt=_GFX12["expcnt"]["expcnt"])
+
+
 def _between_fences(e: AmdEmitter, intrinsic: str, scope: str) -> None:
     _fence(e.b, "release", scope)
     e.do(intrinsic)

@@ -110,6 +110,8 @@ class _Legaliser(Legaliser):
         if op.name in _MAKE_POINTERS and (pointer := self._pointer(op)) is not None:
             self.values[op.value] = pointer
             return
+        if ordering.acquires(op):
+            ordering.end_scalar_loads(self.e)
         if (handler := HANDLERS.get(op.name)) is None:
             super().rewrite(op)
             return
