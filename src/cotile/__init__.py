@@ -26,6 +26,8 @@ from .runtime.statistics import record_statistics
 from .version import VERSION
 
 if TYPE_CHECKING:
+    from . import kernels as kernels
+    from . import ops as ops
     from .arch import ArchTarget, MfmaAtom, MmaOp, WmmaAtom
     from .ir import (
         BF8E5M2,
@@ -56,6 +58,8 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
+        if name in ("kernels", "ops", "tune"):
+            return import_module(f".{name}", __name__)
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         ir = import_module(".ir", __name__)

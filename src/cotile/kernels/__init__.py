@@ -19,6 +19,7 @@ _FAMILIES = {
         "build_universal_gemm",
     ),
     "mfma_gemm": ("MfmaGemmSpec", "build_mfma_gemm", "mfma_gemm_grid"),
+    "softmax": ("SoftmaxSpec", "build_softmax"),
 }
 _HOMES = {name: family for family, names in _FAMILIES.items() for name in names}
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 
-_Check = Callable[[object, str], tuple[bool, str]]
+_Check = Callable[..., tuple[bool, str]]
 
 
-def is_valid_spec(spec: object, arch: str = "gfx950") -> tuple[bool, str]:
+def is_valid_spec(spec: object, arch: str | None = None) -> tuple[bool, str]:
     """Whether `spec` can be built for `arch`, and if not, why and what to change.
 
+    `arch` defaults to that of the family's `build_*`: gfx950 for AMD's GEMMs, else cpu.
     A family joins by having an `is_valid_spec(spec, arch)` of its own in the module
     that defines its spec, or in a package around that.
     """
@@ -18,7 +19,7 @@ def is_valid_spec(spec: object, arch: str = "gfx950") -> tuple[bool, str]:
     if check is None:
         kind = type(spec).__name__
         return False, f"{kind} is not the spec of a kernel, such as MfmaGemmSpec"
-    return check(spec, arch)
+    return check(spec) if arch is None else check(spec, arch)
 
 
 def _check_of(kind: type) -> _Check | None:

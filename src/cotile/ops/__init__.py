@@ -1,0 +1,30 @@
+"""Operators on NumPy, torch and other tensors, with PyTorch's conventions.
+
+An operator's module is imported when the operator is first used.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import Any
+
+# No module has the name of an operator, which importing it would hide.
+_MODULES = {
+    "dispatch": ("on_target",),
+    "rows": ("softmax",),
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    found = getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    globals()[name] = found
+    return found
+
+
+def __dir__() -> list[str]:
+    return __all__
