@@ -11,6 +11,7 @@ from typing import Any
 from .registry import is_valid_spec
 
 _FAMILIES = {
+    "attention": ("AttentionSpec", "build_attention"),
     "universal_gemm": (
         "UniversalGemmSpec",
         "TileSpec",

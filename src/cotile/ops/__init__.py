@@ -10,6 +10,7 @@ from typing import Any
 
 # No module has the name of an operator, which importing it would hide.
 _MODULES = {
+    "attending": ("attention", "paged_attention"),
     "dispatch": ("on_target",),
     "rows": ("softmax",),
 }

@@ -1,0 +1,172 @@
+"""Attention, over whole or paged keys."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from ..kernels.attention import INDICES, AttentionSpec
+from .arrays import Tensor
+from .call import Call
+
+Window = tuple[int | None, int | None]
+
+# A side of a window that reaches every key, and cannot overflow in a sum.
+_UNBOUNDED = 1 << 60
+_ALIGNMENTS = {"top_left": False, "bottom_right": True}
+# A kernel is compiled for each of these bounds on the rows that share a head of k.
+_ROW_CLASSES = (1, 2, 4, 8, 16, 32)
+
+_spec = lru_cache(maxsize=1024)(AttentionSpec)
+
+
+def attention(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    causal: bool = False,
+    mask: Tensor = None,
+    scale: float | None = None,
+    *,
+    align: str = "top_left",
+    window: Window | None = None,
+    lengths: Tensor = None,
+    return_stats: bool = False,
+    out: Tensor = None,
+) -> Any:
+    """`softmax(scale * q @ k^T + mask) @ v` on `[B, H, S, D]`.
+
+    k and v may have fewer heads than q. `mask` holds True where a query sees a key, or
+    is added to the scores. Batch `b` has only its first `lengths[b]` keys. `causal`
+    hides the keys after a query's place, and `window` all but `(before, after)` it;
+    with `align="bottom_right"` the last query's place is the last key. `return_stats`
+    gives also the log of each row's sum of exponentials, as f32 `[B, H, S]`.
+    """
+    call = Call("attention", out, q=q, k=k, v=v, table=None, lengths=lengths, mask=mask)
+    if not isinstance(align, str) or align not in _ALIGNMENTS:
+        hint = f"pass one of {', '.join(_ALIGNMENTS)}"
+        raise call.error("argument-range", f"'align' is {align!r}", hint)
+    band = *_band(call, causal, window), _ALIGNMENTS[align]
+    return _attend(call, scale, band, return_stats)
+
+
+def paged_attention(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    table: Tensor,
+    lengths: Tensor,
+    causal: bool = True,
+    scale: float | None = None,
+    *,
+    window: Window | None = None,
+    return_stats: bool = False,
+    out: Tensor = None,
+) -> Any:
+    """`attention` of the newest tokens, with k and v as `[pages, H, page size, D]`.
+
+    Key `n` of batch `b` lies in page `table[b, n // page size]`, if `n < lengths[b]`.
+    """
+    tensors = {"table": table, "lengths": lengths, "mask": None}
+    call = Call("paged_attention", out, q=q, k=k, v=v, **tensors)
+    _require_rank(call, "table", call.tensors[3], ("B", "pages of a sequence"))
+    _require_rank(call, "lengths", call.tensors[4], ("B",))
+    return _attend(call, scale, (*_band(call, causal, window), True), return_stats)
+
+
+def _attend(
+    call: Call, scale: float | None, band: tuple[int, int, bool], with_stats: bool
+) -> Any:
+    q, k, v, table, lengths, mask = call.tensors
+    batches, heads, queries, size, kv_heads, keys, value_size = _sizes(call)
+    dtype, extras, index, kind = call.dtype("q", "k", "v"), [], None, None
+    if table is not None:
+        call.require_shape("table", (batches, table.shape[1]))
+        extras.append(table)
+    if lengths is not None:
+        index = call.dtype("lengths", "table", among=INDICES)
+        call.require_shape("lengths", (batches,))
+        extras.append(lengths)
+    if mask is not None:
+        kind = call.dtype("mask", among=dict.fromkeys(("i1", dtype, "f32")))
+        extras.append(_mask(call, mask, (batches, heads, queries, keys)))
+    if scale is None:
+        scale = 1 / math.sqrt(size)
+    elif not isinstance(scale, numbers.Real):
+        raise call.error("argument-type", f"'scale' is {scale!r}", "pass a number")
+    # As in torch, q in the order [B, S, H, D] gives a result in that order.
+    strides = call.arrays.strides(q) if heads > 1 and queries > 1 else None
+    order = (0, 2, 1, 3) if strides and 0 < strides[1] < strides[2] else None
+    o = call.output((batches, heads, queries, value_size), dtype, order)
+    if with_stats:
+        extras.append(call.empty((batches, heads, queries), "f32"))
+    if rows := queries * heads // max(kv_heads, 1):
+        bound = next((n for n in _ROW_CLASSES if rows <= n), None)
+        page = None if table is None else keys
+        spec = _spec(
+            dtype, size, value_size, kind, index, page, bool(with_stats), bound
+        )
+        call.run(spec, q, k, v, o, *extras, float(scale), *band)
+    return (call.finish(o), call.export(extras[-1])) if with_stats else call.finish(o)
+
+
+def _require_rank(call: Call, name: str, x: Tensor, axes: tuple[str, ...]) -> None:
+    if x is None or x.ndim != len(axes):
+        problem = "is None" if x is None else f"has the shape {list(x.shape)}"
+        hint = f"pass a tensor of [{', '.join(axes)}]"
+        raise call.error("argument-rank", f"'{name}' {problem}", hint)
+
+
+def _sizes(call: Call) -> tuple[int, ...]:
+    """The extents of q, then the heads and the length of k, and the last of v."""
+    q, k, v, table = call.tensors[:4]
+    for name, x in (("q", q), ("k", k), ("v", v)):
+        _require_rank(call, name, x, ("B", "H", "S", "D"))
+    (batches, heads, queries, size), (outer, kv_heads, keys, _) = q.shape, k.shape
+    value_size = v.shape[3]
+    call.require_shape("k", (batches if table is None else outer, kv_heads, keys, size))
+    call.require_shape("v", (outer, kv_heads, keys, value_size))
+    if heads % kv_heads if kv_heads else heads:
+        problem = f"'q' has {heads} heads, and 'k' has {kv_heads}"
+        raise call.error("argument-shape", problem, "give q a multiple of k's heads")
+    if not size or not value_size or (table is not None and not keys):
+        problem = f"'k' has the shape {list(k.shape)}, and 'v' {list(v.shape)}"
+        hint = "give a head, and a page, a size of at least 1"
+        raise call.error("argument-shape", problem, hint)
+    return batches, heads, queries, size, kv_heads, keys, value_size
+
+
+def _band(call: Call, causal: object, window: Window | None) -> tuple[int, int]:
+    """How many keys a query sees before its own place, and after."""
+    if not isinstance(causal, (int, np.bool_)):
+        problem = f"'causal' is of type {type(causal).__name__}"
+        raise call.error("argument-type", problem, "pass a bool, and a mask as mask=")
+    if window is None:
+        return _UNBOUNDED, 0 if causal else _UNBOUNDED
+    given = window if isinstance(window, (tuple, list)) else ()
+    sides = [_UNBOUNDED if side is None else side for side in given]
+    if len(sides) != 2 or not all(
+        isinstance(side, numbers.Integral) and side >= 0 for side in sides
+    ):
+        hint = "pass (before, after), each an int of at least 0, or None for no limit"
+        raise call.error("argument-range", f"'window' is {window!r}", hint)
+    before, after = (min(int(side), _UNBOUNDED) for side in sides)
+    return before, 0 if causal else after
+
+
+def _mask(call: Call, mask: Tensor, scores: tuple[int, ...]) -> Tensor:
+    """A view of rank 4 with all the keys. The kernel broadcasts the other axes."""
+    shape = (*[1] * (4 - mask.ndim), *mask.shape)
+    if len(shape) > 4 or any(
+        n not in (1, whole) for n, whole in zip(shape, scores, strict=True)
+    ):
+        problem = f"'mask' has the shape {list(mask.shape)}"
+        hint = f"pass one that broadcasts to {list(scores)}"
+        raise call.error("argument-shape", problem, hint)
+    if mask.shape == (whole := (*shape[:3], scores[3])):
+        return mask
+    return call.arrays.broadcast(mask, whole)
