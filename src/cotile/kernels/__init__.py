@@ -21,6 +21,7 @@ _FAMILIES = {
     ),
     "mfma_gemm": ("MfmaGemmSpec", "build_mfma_gemm", "mfma_gemm_grid"),
     "softmax": ("SoftmaxSpec", "build_softmax"),
+    "matmul": ("MatmulSpec", "build_matmul"),
 }
 _HOMES = {name: family for family, names in _FAMILIES.items() for name in names}
 

@@ -10,9 +10,11 @@ from typing import Any
 
 # No module has the name of an operator, which importing it would hide.
 _MODULES = {
+    "custom": ("register_torch_op",),
     "attending": ("attention", "paged_attention"),
     "dispatch": ("on_target",),
     "rows": ("softmax",),
+    "products": ("matmul", "linear"),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
