@@ -20,8 +20,25 @@ _FAMILIES = {
         "build_universal_gemm",
     ),
     "mfma_gemm": ("MfmaGemmSpec", "build_mfma_gemm", "mfma_gemm_grid"),
+    "convolution": ("Conv2dSpec", "build_conv2d"),
     "softmax": ("SoftmaxSpec", "build_softmax"),
     "matmul": ("MatmulSpec", "build_matmul"),
+    "split_k": ("SplitKSpec", "build_split_k"),
+    "grouped_matmul": ("GroupedMatmulSpec", "build_grouped_matmul"),
+    "quantised": (
+        "Int8MatmulSpec",
+        "ScaledMatmulSpec",
+        "QuantiseSpec",
+        "build_int8_matmul",
+        "build_scaled_matmul",
+        "build_quantise",
+    ),
+    "sparse": (
+        "SparseMatmulSpec",
+        "CompressSparseSpec",
+        "build_sparse_matmul",
+        "build_compress_sparse",
+    ),
 }
 _HOMES = {name: family for family, names in _FAMILIES.items() for name in names}
 

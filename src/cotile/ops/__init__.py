@@ -12,9 +12,13 @@ from typing import Any
 _MODULES = {
     "custom": ("register_torch_op",),
     "attending": ("attention", "paged_attention"),
+    "convolution": ("conv1d", "conv2d"),
     "dispatch": ("on_target",),
     "rows": ("softmax",),
     "products": ("matmul", "linear"),
+    "grouped": ("grouped_matmul",),
+    "quantised": ("int8_matmul", "scaled_matmul", "quantise"),
+    "sparse": ("compress_sparse", "sparse_matmul"),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 

@@ -1,0 +1,62 @@
+"""2:4 sparsity: at most two of each four elements in a row are not zero."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from ..diagnostics import LaunchError
+from ..kernels.sparse import SPARSE_RESULTS, CompressSparseSpec, SparseMatmulSpec
+from .arrays import Tensor
+from .call import Call
+from .operands import oriented, require_depth, require_rank
+
+_compress_spec = cache(CompressSparseSpec)
+_matmul_spec = cache(SparseMatmulSpec)
+
+
+def _positions_shape(call: Call, rows: int, depth: int) -> tuple[int, int]:
+    if depth % 4:
+        problem = f"the sparse matrix has {depth} columns"
+        raise call.error("argument-shape", problem, "pad it to a multiple of 4")
+    return rows, -(-depth // 8)
+
+
+def compress_sparse(x: Tensor) -> tuple[Tensor, Tensor]:
+    """The values `[M, K / 2]` that a 2:4 matrix keeps, and their positions in uint8."""
+    call = Call("compress_sparse", x=x)
+    (x,) = call.tensors
+    require_rank(call, "x", x, 2)
+    dtype, (rows, depth) = call.dtype(among=SPARSE_RESULTS), x.shape
+    positions = call.empty(_positions_shape(call, rows, depth), "u8")
+    values = call.empty((rows, depth // 2), dtype)
+    try:
+        call.run(_compress_spec(dtype), x, values, positions)
+    except LaunchError as error:
+        if error.diagnostics[0].code != "assertion":
+            raise
+        counts = (x != 0).reshape(-1, 4).sum(1)
+        row, column = divmod(4 * int(counts.argmax()), depth)
+        place = f"x[{row}, {column}:{column + 4}]"
+        problem = f"{place} has {int(counts.max())} elements that are not zero"
+        hint = "prune each four elements of a row to at most two"
+        raise call.error("argument-range", problem, hint) from None
+    return call.export(values), call.export(positions)
+
+
+def sparse_matmul(
+    values: Tensor, positions: Tensor, b: Tensor, *, out: Tensor = None
+) -> Tensor:
+    """`a @ b`, where `values` and `positions` are what `compress_sparse(a)` gave."""
+    call = Call("sparse_matmul", out, values=values, positions=positions, b=b)
+    values, positions, b = call.tensors
+    for name, x in zip(("values", "positions", "b"), call.tensors, strict=True):
+        require_rank(call, name, x, 2)
+    dtype = call.dtype("values", "b", among=SPARSE_RESULTS)
+    call.dtype("positions", among=("u8",))
+    rows, depth = values.shape[0], 2 * values.shape[1]
+    call.require_shape("positions", _positions_shape(call, rows, depth))
+    require_depth(call, depth, b)
+    c = call.output((rows, b.shape[1]), SPARSE_RESULTS[dtype])
+    b, transposed = oriented(call, b, -2)
+    call.run(_matmul_spec(dtype, transposed_b=transposed), values, positions, b, c)
+    return call.finish(c)
