@@ -108,8 +108,8 @@ def geometry_of(
     (groups,) = _ints(call, "groups", groups, 1, 1)
     if depth * groups != channels or filters % groups:
         hint = (
-            f"with groups={groups}, pass weights [K, C / {groups}, ...] for C channels, "
-            f"where {groups} divides K and C"
+            f"with groups={groups}, pass weights [K, C / {groups}, ...] "
+            f"for C channels, where {groups} divides K and C"
         )
         raise call.error("argument-shape", shapes, hint)
     if 0 in taps:
