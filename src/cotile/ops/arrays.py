@@ -78,6 +78,24 @@ class Arrays:
     def broadcast(self, x: Tensor, shape: Sequence[int]) -> Tensor:
         return self.module.broadcast_to(x, shape)
 
+    def aligned(self, x: Tensor) -> Tensor:
+        """`x`, or a copy if its strides may be no whole numbers of elements."""
+        flags = x.flags
+        return x if getattr(flags, "aligned", True) or flags.c_contiguous else x.copy()
+
+    def strided(
+        self, x: Tensor, shape: Sequence[int], strides: Sequence[int]
+    ) -> Tensor:
+        """A view that starts at the first element of `x`. Nothing checks its reach."""
+        size = x.itemsize
+        steps = [stride * size for stride in strides]
+        if self is NUMPY and x.flags.forc:
+            return np.ndarray(shape, x.dtype, x, 0, steps)
+        bits = x.view(f"u{size}")
+        return self.module.lib.stride_tricks.as_strided(bits, shape, steps).view(
+            x.dtype
+        )
+
     def empty(self, like: Tensor, shape: Sequence[int], dtype: str) -> Tensor:
         """A row-major tensor on the device of `like`."""
         return np.empty(shape, _numpy_dtype(dtype))
@@ -128,6 +146,14 @@ class _Torch(Arrays):
 
     def broadcast(self, x: Tensor, shape: Sequence[int]) -> Tensor:
         return x.expand(shape)
+
+    def aligned(self, x: Tensor) -> Tensor:
+        return x
+
+    def strided(
+        self, x: Tensor, shape: Sequence[int], strides: Sequence[int]
+    ) -> Tensor:
+        return x.as_strided(shape, strides)
 
     def empty(self, like: Tensor, shape: Sequence[int], dtype: str) -> Tensor:
         return like.new_empty(shape, dtype=_torch_dtype(dtype))

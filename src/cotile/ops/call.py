@@ -94,6 +94,11 @@ class Call:
     def target(self) -> str:
         return self.place.target
 
+    @property
+    def out(self) -> Tensor:
+        """`out` or None, for an operator that writes any layout after `check_out`."""
+        return self._out
+
     def error(self, code: str, problem: str, hint: str) -> LaunchError:
         return LaunchError(Diagnostic(code, f"{self.op}: {problem}", hint=hint))
 
@@ -158,7 +163,7 @@ class Call:
         out, arrays = self._out, self.arrays
         if out is None:
             return self.empty(shape, dtype, order)
-        self._check_out(shape, dtype)
+        self.check_out(shape, dtype)
         if arrays.is_contiguous(out if order is None else arrays.permute(out, order)):
             inputs = (x for x in self.tensors if x is not None)
             if not any(arrays.may_overlap(out, x) for x in inputs):
@@ -166,7 +171,7 @@ class Call:
         self._staged = self.empty(shape, dtype, order)
         return self._staged
 
-    def _check_out(self, shape: Sequence[int], dtype: str) -> None:
+    def check_out(self, shape: Sequence[int], dtype: str) -> None:
         out: Tensor = self._out
         if out.shape != tuple(shape):
             problem = f"'out' has the shape {list(out.shape)}"
@@ -186,6 +191,9 @@ class Call:
                 problem = "elements of 'out' may share memory"
                 raise self.error("argument-overlap", problem, "pass a dense tensor")
             reach += stride * (extent - 1)
+
+    def touches_data(self) -> None:
+        """Say that the operator reads or writes elements outside a kernel."""
 
     def run(self, spec: SourceSpec, *args: object) -> None:
         kernel_for(spec, self.place, args)(*args)
