@@ -21,6 +21,8 @@ _FAMILIES = {
     ),
     "mfma_gemm": ("MfmaGemmSpec", "build_mfma_gemm", "mfma_gemm_grid"),
     "convolution": ("Conv2dSpec", "build_conv2d"),
+    "pointwise": ("PointwiseSpec", "build_pointwise"),
+    "pooling": ("Pool2dSpec", "build_pool2d"),
     "softmax": ("SoftmaxSpec", "build_softmax"),
     "matmul": ("MatmulSpec", "build_matmul"),
     "split_k": ("SplitKSpec", "build_split_k"),

@@ -1,0 +1,105 @@
+"""Pooling of images `[N, C, H, W]` or `[C, H, W]`, in either memory format."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from ..kernels.pooling import Pair, Pool2dSpec
+from .arrays import Tensor
+from .call import Call
+from .geometry import CHANNELS_LAST, Axis, Ints, _ints, is_channels_last
+
+_spec = cache(Pool2dSpec)
+
+
+def _pair(call: Call, name: str, given: Ints, least: int = 1) -> Pair:
+    vertical, horizontal = _ints(call, name, given, 2, least)
+    return vertical, horizontal
+
+
+def _outputs(call: Call, axis: Axis, ceil_mode: bool) -> int:
+    if 2 * axis.before > axis.taps:
+        problem = f"the padding {axis.before} is over half of the window {axis.taps}"
+        raise call.error("argument-range", problem, "pass less padding")
+    count = axis.outputs
+    if ceil_mode:
+        count = axis._replace(after=axis.after + axis.stride - 1).outputs
+        # No window starts after the image.
+        count -= (count - 1) * axis.stride >= axis.before + axis.size
+    if count < 1 or not axis.size:
+        problem = f"a window spans {axis.reach}, but the image only {axis.size}"
+        raise call.error("argument-shape", problem, "pass a larger image")
+    return count
+
+
+def _pool(
+    call: Call,
+    mode: str,
+    window: Ints,
+    stride: Ints | None,
+    padding: Ints,
+    dilation: Ints,
+    ceil_mode: bool,
+    *divisor: int,
+) -> Tensor:
+    (x,), arrays, dtype = call.tensors, call.arrays, call.dtype()
+    if x.ndim not in (3, 4):
+        hint = "pass [N, C, H, W] or [C, H, W]"
+        raise call.error("argument-rank", f"'x' has the shape {list(x.shape)}", hint)
+    taps = _pair(call, "kernel_size", window)
+    strides = taps if stride is None else _pair(call, "stride", stride)
+    pads = _pair(call, "padding", padding, 0)
+    gaps = _pair(call, "dilation", dilation)
+    *outer, height, width = x.shape
+    axes = map(Axis, (height, width), taps, strides, gaps, pads, pads)
+    rows, columns = (_outputs(call, axis, ceil_mode) for axis in axes)
+    channels_last = x.ndim == 4 and is_channels_last(arrays, x)
+    y = call.output(
+        (*outer, rows, columns), dtype, CHANNELS_LAST if channels_last else None
+    )
+    if channels_last:
+        images = arrays.permute(x, CHANNELS_LAST)
+        shape = [outer[0] * rows, columns, outer[1]]
+        results = arrays.permute(y, CHANNELS_LAST).reshape(shape)
+    else:
+        planes = outer[0] * outer[1] if x.ndim == 4 else outer[0]
+        images = x.reshape(planes, height, width)
+        results = y.reshape(planes * rows, columns)
+    spec = _spec(mode, dtype, taps, strides, pads, gaps, channels_last)
+    call.run(spec, images, results, rows, *divisor)
+    return call.finish(y)
+
+
+def max_pool2d(
+    x: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    dilation: Ints = 1,
+    ceil_mode: bool = False,
+    *,
+    out: Tensor = None,
+) -> Tensor:
+    """The largest element of each window, or NaN if it holds one."""
+    call = Call("max_pool2d", out, x=x)
+    return _pool(call, "max", kernel_size, stride, padding, dilation, ceil_mode)
+
+
+def avg_pool2d(
+    x: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+    *,
+    out: Tensor = None,
+) -> Tensor:
+    """The mean of each window, summed in f32."""
+    call = Call("avg_pool2d", out, x=x)
+    options = kernel_size, stride, padding, 1, ceil_mode
+    if divisor_override is None:
+        return _pool(call, "mean" if count_include_pad else "mean_inside", *options)
+    (divisor,) = _ints(call, "divisor_override", divisor_override, 1, 1)
+    return _pool(call, "divided_sum", *options, divisor)
