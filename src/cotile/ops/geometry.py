@@ -54,7 +54,7 @@ class Geometry(NamedTuple):
         return (self.batch, self.filters, *(axis.outputs for axis in self.axes))
 
 
-def _ints(call: Call, name: str, given: Any, count: int, least: int) -> list[int]:
+def ints_of(call: Call, name: str, given: Any, count: int, least: int) -> list[int]:
     items = given if isinstance(given, tuple | list) else [given]
     with suppress(TypeError):
         values = [operator.index(item) for item in items]
@@ -77,9 +77,9 @@ def _padded(call: Call, axes: Sequence[Axis], padding: Padding) -> list[Axis]:
         totals = [(axis.reach - 1) * (padding == "same") for axis in axes]
         ends = [[total // 2, total - total // 2] for total in totals]
     elif isinstance(padding, tuple | list) and len(padding) == len(axes):
-        ends = [_ints(call, "padding", item, 2, 0) for item in padding]
+        ends = [ints_of(call, "padding", item, 2, 0) for item in padding]
     else:
-        ends = [[n, n] for n in _ints(call, "padding", padding, len(axes), 0)]
+        ends = [[n, n] for n in ints_of(call, "padding", padding, len(axes), 0)]
     return [
         axis._replace(before=before, after=after)
         for axis, (before, after) in zip(axes, ends, strict=True)
@@ -105,7 +105,7 @@ def geometry_of(
         hint = f"pass tensors of rank {rank + 2}"
         raise call.error("argument-shape", shapes, hint)
     (batch, channels, *sizes), (filters, depth, *taps) = x_shape, w_shape
-    (groups,) = _ints(call, "groups", groups, 1, 1)
+    (groups,) = ints_of(call, "groups", groups, 1, 1)
     if depth * groups != channels or filters % groups:
         hint = (
             f"with groups={groups}, pass weights [K, C / {groups}, ...] "
@@ -114,8 +114,8 @@ def geometry_of(
         raise call.error("argument-shape", shapes, hint)
     if 0 in taps:
         raise call.error("argument-shape", shapes, "pass filters of at least one tap")
-    strides = _ints(call, "stride", stride, rank, 1)
-    dilations = _ints(call, "dilation", dilation, rank, 1)
+    strides = ints_of(call, "stride", stride, rank, 1)
+    dilations = ints_of(call, "dilation", dilation, rank, 1)
     options = zip(sizes, taps, strides, dilations, strict=True)
     axes = _padded(call, [Axis(*option, 0, 0) for option in options], padding)
     if any(axis.outputs < 1 for axis in axes):
