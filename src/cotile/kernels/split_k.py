@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class SplitKSpec(TiledProductSpec):
-    """`split_k(a, b, [bias,] parts, c)`. K is split in as many as `parts` has matrices."""
+    """`split_k(a, b, [bias,] parts, c)`. `parts` has a matrix for each part of K."""
 
     dtype: str = "f32"
     bias: bool = False

@@ -21,8 +21,9 @@ def grouped_matmul(
 ) -> Tensor:
     """A product for each group of an axis, where group `g` ends at `offs[g]`.
 
-    `[M, K] @ [G, K, N]` groups M, and `[G, M, K] @ [K, N]` groups N. Both give `[M, N]`,
-    with zeros after the last group. `[M, K] @ [K, N]` groups K and gives `[G, M, N]`.
+    `[M, K] @ [G, K, N]` groups M, and `[G, M, K] @ [K, N]` groups N. Both give
+    `[M, N]`, with zeros after the last group. `[M, K] @ [K, N]` groups K, and gives
+    `[G, M, N]`.
     """
     call = Call("grouped_matmul", out, a=a, b=b, offs=offs)
     a, b, offs = call.tensors

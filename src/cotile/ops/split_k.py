@@ -22,7 +22,7 @@ _spec = cache(SplitKSpec)
 
 @lru_cache(maxsize=1024)
 def split_count(target: str, m: int, n: int, k: int) -> int:
-    """Into how many parts to split K. It follows no count of threads, nor do the bits."""
+    """Into how many parts to split K. The count of threads has no say in it."""
     tiles = SplitKSpec(few_rows=m <= FEW_ROWS).defaults(target)
     blocks = -(-m // tiles["tile_m"]) * -(-n // tiles["tile_n"])
     if is_gpu(target):
