@@ -13,9 +13,12 @@ class _ApplyLowering(Patcher):
         if op.name != "apply":
             self.clone(op)
             return
+        reorder = bool(op.attrs["reorder"])
         with ExitStack() as nest:
             for index, extent in zip(op.body.args, op.args("extents"), strict=True):
-                loop = self.b.scf_for(0, self.value(extent), iv_name=index.name)
+                loop = self.b.scf_for(
+                    0, self.value(extent), iv_name=index.name, reorder=reorder
+                )
                 self.values[index] = nest.enter_context(loop)
             self.rewrite_ops(op.body.ops)
 

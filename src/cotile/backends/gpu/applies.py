@@ -11,6 +11,7 @@ from ...ir import KernelDef, Op, Region, Value
 from ...passes.apply import lower_apply
 from ...passes.dependence import is_independent
 from ...passes.loops import cells_set, is_element_loop
+from ...passes.reductions import count_uses, reduction_kind, updates
 
 
 def outer_cells_set(apply: Op) -> list[Value]:
@@ -33,8 +34,23 @@ def has_outward_effects(apply: Op) -> bool:
 
 def is_parallel(apply: Op) -> bool:
     """Whether any thread may run any index, in any order."""
-    roots = outer_roots_written(apply)
-    if outer_cells_set(apply) or any(root.tensor.space == "local" for root in roots):
+    return not outer_cells_set(apply) and _has_independent_indices(apply)
+
+
+def reductions_of(apply: Op) -> dict[Value, str]:
+    """How each cell's partial results combine, if threads may share such an `apply`."""
+    if not apply.attrs["reorder"] or not _has_independent_indices(apply):
+        return {}
+    uses, kinds = count_uses(apply), {}
+    for cell in outer_cells_set(apply):
+        if (kind := reduction_kind(cell, updates(apply, cell, uses))) is None:
+            return {}
+        kinds[cell] = kind
+    return kinds
+
+
+def _has_independent_indices(apply: Op) -> bool:
+    if any(root.tensor.space == "local" for root in outer_roots_written(apply)):
         return False
     (loop,) = lower_apply(KernelDef("apply", body=Region(ops=[apply]))).body.ops
     for _ in apply.body.args:

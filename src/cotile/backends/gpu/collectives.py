@@ -14,12 +14,18 @@ from ...analysis.variation import is_private
 from ...ir import I32, Op, Value, VarType
 from ..emitter import stored_type
 from . import copies, products, registers
-from .applies import has_outward_effects, outer_cells_set, outer_roots_written
+from .applies import (
+    has_outward_effects,
+    outer_cells_set,
+    outer_roots_written,
+    reductions_of,
+)
 from .fragments import Fragment
 from .machine import Slot
 from .ordering import Side
 from .plan import Plan
 from .products import Factors, Metadata
+from .reductions import reducing
 from .refusal import refusal
 from .scalars import ScalarLowering
 from .teams import Team
@@ -208,17 +214,27 @@ class CollectiveLowering(ScalarLowering):
         m, extents = self.m, self.mapped(op.args("extents"))
         touched = [inner.operands[0] for inner in op.body.walk() if inner.operands]
         held = [self.fragments[view] for view in touched if view in self.fragments]
+
+        def visit(at: list[Value]) -> None:
+            self._run(op, list(map(m.bounded, at, extents)), op.body.ops)
+
         if held:
             widest = max(held, key=lambda fragment: len(fragment.shape))
             self.work(op, lambda _: self._apply_to_registers(op, widest, extents))
         elif op in self.plan.fragments.parallel:
-
-            def visit(at: list[Value]) -> None:
-                self._run(op, list(map(m.bounded, at, extents)), op.body.ops)
-
             self.work(op, lambda team: m.share(team, extents, visit))
+        elif (kinds := reductions_of(op)) and (warps := self._whole_warps(op)):
+            with reducing(m, warps, {self.value(c): k for c, k in kinds.items()}):
+                m.share(warps, extents, visit)
         else:
             self._apply_in_order(op, extents)
+
+    def _whole_warps(self, op: Op) -> Team | None:
+        """The team of `op`, if all of it works on it, in runs of whole warps."""
+        team, workers = self.plan.workers(op)
+        is_whole = team == workers and team.is_regular and team.is_made_of(self.m.lanes)
+        reads_copies = any(map(is_private, roots_read(op)))
+        return team if team.groups and is_whole and not reads_copies else None
 
     def _apply_to_registers(
         self, op: Op, fragment: Fragment, extents: list[Value]

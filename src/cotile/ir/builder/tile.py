@@ -156,10 +156,12 @@ class TileBuilder(ControlBuilder):
         self.emit("reduce", dst, src, axis=axis, kind=kind)
 
     @contextmanager
-    def apply(self, *extents: Index) -> Iterator[tuple[Value, ...]]:
+    def apply(
+        self, *extents: Index, reorder: bool = False
+    ) -> Iterator[tuple[Value, ...]]:
         """Scalar code for each index of a tile. Enters as the indices."""
         body = self.new_region(*[I64] * len(extents))
-        self.emit("apply", self.indices(extents), regions=(body,))
+        self.emit("apply", self.indices(extents), regions=(body,), reorder=reorder)
         with self.inside(body):
             yield body.args
 

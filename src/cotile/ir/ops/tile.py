@@ -303,8 +303,11 @@ declare(
     ),
     OpDef(
         "apply",
-        "Run a body of scalar code once for each index, as if in row-major order.",
+        "Run a body of scalar code once for each index, as if in row-major order. "
+        "With `reorder`, floats that it only sums or multiplies into a cell may be "
+        "taken in any order.",
         "extents:index*",
+        attrs={"reorder": flag()},
         regions=("body",),
         collective=True,
         rule=index_space_rule,

@@ -184,7 +184,7 @@ def apply(ctx: Context, node: n.Apply) -> None:
     bounds = bounds_of(ctx, node.binding)
     extents = [not_negative(ctx, bound.value) for bound in bounds]
     with (
-        ctx.b.apply(*extents) as indices,
+        ctx.b.apply(*extents, reorder=node.reorder) as indices,
         ctx.scope(),
         ctx.within(in_apply=True, can_break=False),
     ):

@@ -303,6 +303,7 @@ class Foreach(Modified):
 @dataclass(eq=False, repr=False)
 class Apply(Stmt):
     binding: Binding
+    reorder: bool
     body: Stmt
 
 

@@ -168,8 +168,10 @@ def _foreach(p: Cursor) -> n.Stmt:
 
 
 def _apply(p: Cursor) -> n.Stmt:
-    """ "apply" binding statement"""
-    return n.Apply(p.advance(), loops.binding(p), _statement(p))
+    """ "apply" binding (":" "reorder")? statement"""
+    mark, binding = p.advance(), loops.binding(p)
+    reorder = bool(p.accept(":") and p.expect("reorder"))
+    return n.Apply(mark, binding, reorder, _statement(p))
 
 
 def _if(p: Cursor) -> n.Stmt:

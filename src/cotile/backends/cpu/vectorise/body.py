@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ....ir.core import Op, Region, Value, as_int
-from ....ir.types import E8M0, ScalarType, VarType, VectorType
+from ....ir.types import ScalarType, VarType, VectorType
+from ....passes.reductions import count_uses, reduction_kind, updates
 
 _MEMORY = ("ptr_load", "ptr_store")
 _STRUCTURE = ("var", "get", "set", "if", "for", "loop", "break", "continue")
 _ALLOWED = frozenset((*_MEMORY, *_STRUCTURE, "assert", "stack"))
-_COMBINING = {name: name for name in ("add", "mul", "min", "max", "and", "or", "xor")}
-_COMBINING |= {"sub": "add", "fma": "add"}
-# Where the running value must stand, in the ops that do not commute.
-_RUNNING_OPERAND = {"sub": 0, "fma": 2}
 # Each nests the rest of the body one level deeper.
 _MAX_CONTINUES = 16
 # Each takes a walk over the body to classify.
@@ -111,7 +107,7 @@ def find_carried(loop: Op) -> Carried:
     ops = list(loop.body.walk())
     private = {op.result for op in ops if op.name == "var"}
     cells = dict.fromkeys(op.arg("var") for op in ops if op.name == "set")
-    uses = Counter(value for op in ops for value in op.operands)
+    uses = count_uses(loop)
     carried = Carried()
     outer = [cell for cell in cells if cell not in private]
     if len(outer) > _MAX_CARRIED:
@@ -122,10 +118,8 @@ def find_carried(loop: Op) -> Carried:
         if first.name == "set" and first in loop.body.ops:
             carried.overwritten.append(cell)
             continue
-        steps = _updates(loop, cell, uses)
-        kind, *others = {_COMBINING[step.name] for step in steps}
-        # A sum starts from zero in each lane, which E8M0 lacks.
-        if others or content_of(cell) is E8M0:
+        steps = updates(loop, cell, uses)
+        if (kind := reduction_kind(cell, steps)) is None:
             raise NotVectorisable
         if not floating or kind in ("min", "max") or loop.attrs["reorder"]:
             carried.reductions[cell] = kind
@@ -140,40 +134,3 @@ def _is_one_addition(loop: Op, step: Op) -> bool:
     """Whether `step` adds one rounded term, at most once in an iteration."""
     loops = (op for op in loop.body.walk() if op.name in ("for", "loop"))
     return step.name in ("add", "sub") and not any(step in op.walk() for op in loops)
-
-
-def _updates(loop: Op, cell: Value, uses: Counter[Value]) -> list[Op]:
-    """The ops that lead from each `get` of a cell to the `set` that follows it.
-
-    Raises `NotVectorisable` if anything else sees the running value.
-    """
-    steps = []
-    for region in (region for op in loop.walk() for region in op.regions):
-        running: Value | None = None
-        for op in region.ops:
-            if running is None and op.name == "get" and op.arg("var") is cell:
-                running = op.value
-            elif running is not None and running in op.operands:
-                if uses[running] > 1:
-                    raise NotVectorisable
-                if op.name == "set" and op.arg("var") is cell:
-                    running = None
-                elif _combines(op, running):
-                    steps.append(op)
-                    running = op.value
-                else:
-                    raise NotVectorisable
-            elif any(
-                cell in o.operands for o in ([op] if running is None else op.walk())
-            ):
-                raise NotVectorisable
-        if running is not None:
-            raise NotVectorisable
-    if not steps:
-        raise NotVectorisable
-    return steps
-
-
-def _combines(op: Op, running: Value) -> bool:
-    position = op.operands.index(running)
-    return op.name in _COMBINING and position == _RUNNING_OPERAND.get(op.name, position)

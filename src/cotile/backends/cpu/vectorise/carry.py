@@ -7,11 +7,9 @@ from contextlib import contextmanager
 
 from ....ir.builder import IRBuilder
 from ....ir.core import Value
+from ....passes.reductions import NEUTRAL
 from .body import Carried
 from .lockstep import Lockstep
-
-# Adding -0.0 changes nothing, not even a zero's sign.
-_NEUTRAL = {"add": -0.0, "mul": 1, "xor": 0}
 
 
 def _fold(b: IRBuilder, kind: str, vector: Value, count: int) -> Value:
@@ -28,15 +26,14 @@ def reducing(body: Lockstep, carried: Carried) -> Iterator[None]:
     b, count = body.b, body.lanes.count
     partials = {cell: body.declare(cell) for cell in carried.reductions}
     for cell, kind in carried.reductions.items():
-        # The other kinds may take the same value in any number of times.
         start = b.get(cell)
-        if kind in _NEUTRAL:
-            start = b.const(_NEUTRAL[kind], start.type)
+        if kind in NEUTRAL:
+            start = b.const(NEUTRAL[kind], start.type)
         b.set(partials[cell], b.spread(start, count))
     yield
     for cell, kind in carried.reductions.items():
         total = _fold(b, kind, b.get(partials[cell]), count)
-        if kind in _NEUTRAL:
+        if kind in NEUTRAL:
             total = b.arith(kind, b.get(cell), total)
         b.set(cell, total)
 
@@ -51,7 +48,7 @@ def iterating(
     b = body.b
     terms = {cell: body.declare(cell) for cell in carried.ordered}
     for new in terms.values():
-        b.set(new, _NEUTRAL["add"])
+        b.set(new, NEUTRAL["add"])
     body.mask = mask
     lasts = {cell: body.declare(cell) for cell in carried.overwritten}
     yield
