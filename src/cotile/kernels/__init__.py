@@ -24,6 +24,12 @@ _FAMILIES = {
     "pointwise": ("PointwiseSpec", "build_pointwise"),
     "pooling": ("Pool2dSpec", "build_pool2d"),
     "softmax": ("SoftmaxSpec", "build_softmax"),
+    "norm": ("NormSpec", "build_norm"),
+    "reduce": ("ReduceSpec", "ArgmaxSpec", "build_reduce", "build_argmax"),
+    "batch_norm": (
+        *("BatchNormSpec", "BatchStatisticsSpec", "BatchNormBackwardSpec"),
+        *("build_batch_norm", "build_batch_statistics", "build_batch_norm_backward"),
+    ),
     "matmul": ("MatmulSpec", "build_matmul"),
     "split_k": ("SplitKSpec", "build_split_k"),
     "grouped_matmul": ("GroupedMatmulSpec", "build_grouped_matmul"),

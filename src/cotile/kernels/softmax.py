@@ -1,27 +1,34 @@
-"""Softmax along rows."""
+"""Softmax and its logarithm."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from .spec import FLOATS, Recipe, SourceSpec, build_spec, co_type, require_choice
+from .rows import AxisSpec, require_flags
+from .spec import Recipe, build_spec, is_gpu
 
 if TYPE_CHECKING:
     from ..ir import KernelDef
 
 
 @dataclass(frozen=True)
-class SoftmaxSpec(SourceSpec):
-    """`softmax(x, y)` on `[M, N]`."""
+class SoftmaxSpec(AxisSpec):
+    """`softmax(x, y)`, on tensors of one shape."""
 
-    dtype: str = "f32"
+    log: bool = False
 
     def check(self, arch: str) -> None:
-        require_choice("dtype", self.dtype, FLOATS)
+        super().check(arch)
+        require_flags(self, "log")
 
     def recipe(self, arch: str) -> Recipe:
-        return Recipe("softmax.co", {"T": co_type(self.dtype)})
+        macros = {**self.macros(), "LOG": int(self.log)}
+        if self.columns:
+            return Recipe("softmax_columns.co", macros)
+        # A GPU has no room for a row of any length, and computes its powers twice.
+        keeps = not self.log and not is_gpu(arch)
+        return Recipe("softmax.co", {**macros, "KEEP": int(keeps)})
 
 
 def build_softmax(spec: SoftmaxSpec, arch: str = "cpu") -> KernelDef:

@@ -28,7 +28,15 @@ _MODULES = {
     ),
     "pooling": ("max_pool2d", "avg_pool2d"),
     "dispatch": ("on_target",),
-    "rows": ("softmax",),
+    "rows": ("softmax", "log_softmax", "layer_norm", "rms_norm"),
+    "reductions": (
+        *("sum", "mean", "prod", "amax", "amin", "vector_norm"),
+        *("argmax", "argmin"),
+    ),
+    "batches": (
+        *("batch_norm", "batch_norm_training"),
+        *("batch_norm_inference", "batch_norm_backward"),
+    ),
     "products": ("matmul", "linear"),
     "grouped": ("grouped_matmul",),
     "quantised": ("int8_matmul", "scaled_matmul", "quantise"),
@@ -43,6 +51,9 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     found = getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    if _HOMES[name] not in ("custom", "dispatch"):
+        found = import_module(".shortcut", __name__).with_shortcut(found)
+        found.__module__ = __name__  # Where pickle looks for it.
     globals()[name] = found
     return found
 
