@@ -24,19 +24,31 @@ if TYPE_CHECKING:
 
 INDICES = ("i32", "i64")
 
+# With this many rows or more, a CPU gives each a lane.
+_LANES = 8
+# What the tiles of q, k and v may take of any GPU's shared memory.
+_SHARED_BYTES = 48 << 10
+
 
 @dataclass(frozen=True)
 class AttentionSpec(SourceSpec):
-    """`attention(q, k, v, o, [table, lengths, mask, stats,] scale, before, after,
-    from_end)`. A tensor in brackets is a parameter only if its field asks for it.
+    """`attention(q, k, v, o, [table, lengths, mask, sinks, stats,] scale, behind,
+    ahead, from_end)`.
+
+    `lengths`, `mask` and `sinks` name the element types of those tensors, which the
+    kernel takes only if they are set; `page_size` and `stats` ask for the other two.
+    `group` heads of q share one of k. `rows` is a hint for the tiles: at most about so
+    many queries times `group`.
     """
 
     dtype: str = "f32"
     head_size: int = 64
     value_size: int | None = None
-    mask: str | None = None
-    lengths: str | None = None
+    group: int = 1
     page_size: int | None = None
+    lengths: str | None = None
+    mask: str | None = None
+    sinks: str | None = None
     stats: bool = False
     rows: int | None = None
     tile_q: int | None = tunable()
@@ -44,37 +56,64 @@ class AttentionSpec(SourceSpec):
 
     def check(self, arch: str) -> None:
         require_choice("dtype", self.dtype, FLOATS)
-        require_choice("mask", self.mask, (None, "i1", *FLOATS))
         require_choice("lengths", self.lengths, (None, *INDICES))
+        require_choice("mask", self.mask, (None, "i1", *FLOATS))
+        require_choice("sinks", self.sinks, (None, *FLOATS))
         require_choice("stats", self.stats, (False, True))
+        require_int("group", self.group)
+        if self.page_size is not None:
+            require_int("page_size", self.page_size)
+            require_choice("with pages, lengths", self.lengths, INDICES)
+
+    def _sizes(self) -> tuple[int, int]:
+        value_size = self.head_size if self.value_size is None else self.value_size
         require_int("head_size", self.head_size)
+        require_int("value_size", value_size)
+        return self.head_size, value_size
 
     def defaults(self, arch: str) -> Mapping[str, int]:
-        return {"tile_q": min(self.rows or 64, 64), "tile_kv": 64}
+        rows = 64 if self.rows is None else self.rows
+        require_int("rows", rows)
+        size, value_size = self._sizes()
+        if not is_gpu(arch):
+            tile_q = rows if rows < _LANES else min(-(-rows // 16) * 16, 64)
+            return {"tile_q": tile_q, "tile_kv": 128}
+        tile_q, tile_kv = 16 if rows <= 16 else 64, 64
+        room = _SHARED_BYTES // (4 if self.dtype == "f32" else 2)
+        while tile_q * size + tile_kv * (size + value_size) > room and tile_q > 1:
+            if tile_kv > 16 or tile_kv >= tile_q:
+                tile_kv //= 2
+            else:
+                tile_q //= 2
+        return {"tile_q": tile_q, "tile_kv": tile_kv}
 
     def candidates(self, arch: str) -> Mapping[str, Sequence[int]]:
-        return {"tile_kv": (32, 64, 128)}
+        few = self.rows is not None and self.rows < _LANES and not is_gpu(arch)
+        many = (16, 32, 64, 128) if is_gpu(arch) else (16, 32, 48, 64)
+        return {"tile_q": (1, 2, 4) if few else many, "tile_kv": (32, 64, 128, 256)}
 
     def recipe(self, arch: str) -> Recipe:
-        assert self.tile_kv is not None
+        assert self.tile_q and self.tile_kv
+        types = {
+            "T": self.dtype,
+            "INDEX": self.lengths,
+            "MASK": self.mask,
+            "SINK_TYPE": self.sinks,
+        }
         defines = {
-            "T": co_type(self.dtype),
-            "W": co_type(self.dtype) if is_gpu(arch) else "f32",
-            "D": self.head_size,
-            "DV": self.value_size or self.head_size,
+            **{name: co_type(dtype) for name, dtype in types.items() if dtype},
+            **dict(zip(("D", "DV"), self._sizes(), strict=True)),
+            "GROUP": self.group,
+            "ADDITIVE": int(self.mask != "i1"),
+            "STATS": int(self.stats),
             "TILE_Q": self.tile_q,
             "TILE_KV": self.tile_kv,
-            "PIECE": math.gcd(self.page_size, self.tile_kv) if self.page_size else 0,
-            "LENGTHS": int(self.lengths is not None),
-            "STATS": int(self.stats),
         }
         if self.page_size:
-            defines["PAGE"] = self.page_size
-        if self.lengths:
-            defines["INDEX"] = co_type(self.lengths)
-        if self.mask:
-            defines |= {"MASK": co_type(self.mask), "ADDITIVE": int(self.mask != "i1")}
-        return Recipe("attention.co", defines)
+            piece = math.gcd(self.page_size, self.tile_kv)
+            defines |= {"PAGE": self.page_size, "PIECE": piece}
+        in_lanes = not is_gpu(arch) and self.tile_q >= _LANES
+        return Recipe("attention_lanes.co" if in_lanes else "attention.co", defines)
 
 
 def build_attention(spec: AttentionSpec, arch: str = "cpu") -> KernelDef:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..kernels.attention import INDICES, AttentionSpec
+from ..kernels.spec import FLOATS
 from .arrays import Tensor
 from .call import Call
 
@@ -18,8 +19,6 @@ Window = tuple[int | None, int | None]
 # A side of a window that reaches every key, and cannot overflow in a sum.
 _UNBOUNDED = 1 << 60
 _ALIGNMENTS = {"top_left": False, "bottom_right": True}
-# A kernel is compiled for each of these bounds on the rows that share a head of k.
-_ROW_CLASSES = (1, 2, 4, 8, 16, 32)
 
 _spec = lru_cache(maxsize=1024)(AttentionSpec)
 
@@ -35,6 +34,7 @@ def attention(
     align: str = "top_left",
     window: Window | None = None,
     lengths: Tensor = None,
+    sinks: Tensor = None,
     return_stats: bool = False,
     out: Tensor = None,
 ) -> Any:
@@ -43,10 +43,12 @@ def attention(
     k and v may have fewer heads than q. `mask` holds True where a query sees a key, or
     is added to the scores. Batch `b` has only its first `lengths[b]` keys. `causal`
     hides the keys after a query's place, and `window` all but `(before, after)` it;
-    with `align="bottom_right"` the last query's place is the last key. `return_stats`
+    with `align="bottom_right"` the last query's place is the last key. `sinks` has
+    one more score for each head, whose value is zero. `return_stats`
     gives also the log of each row's sum of exponentials, as f32 `[B, H, S]`.
     """
-    call = Call("attention", out, q=q, k=k, v=v, table=None, lengths=lengths, mask=mask)
+    tensors = {"table": None, "lengths": lengths, "mask": mask, "sinks": sinks}
+    call = Call("attention", out, q=q, k=k, v=v, **tensors)
     if not isinstance(align, str) or align not in _ALIGNMENTS:
         hint = f"pass one of {', '.join(_ALIGNMENTS)}"
         raise call.error("argument-range", f"'align' is {align!r}", hint)
@@ -64,6 +66,7 @@ def paged_attention(
     scale: float | None = None,
     *,
     window: Window | None = None,
+    sinks: Tensor = None,
     return_stats: bool = False,
     out: Tensor = None,
 ) -> Any:
@@ -71,7 +74,7 @@ def paged_attention(
 
     Key `n` of batch `b` lies in page `table[b, n // page size]`, if `n < lengths[b]`.
     """
-    tensors = {"table": table, "lengths": lengths, "mask": None}
+    tensors = {"table": table, "lengths": lengths, "mask": None, "sinks": sinks}
     call = Call("paged_attention", out, q=q, k=k, v=v, **tensors)
     _require_rank(call, "table", call.tensors[3], ("B", "pages of a sequence"))
     _require_rank(call, "lengths", call.tensors[4], ("B",))
@@ -81,19 +84,25 @@ def paged_attention(
 def _attend(
     call: Call, scale: float | None, band: tuple[int, int, bool], with_stats: bool
 ) -> Any:
-    q, k, v, table, lengths, mask = call.tensors
+    q, k, v, table, lengths, mask, sinks = call.tensors
     batches, heads, queries, size, kv_heads, keys, value_size = _sizes(call)
-    dtype, extras, index, kind = call.dtype("q", "k", "v"), [], None, None
+    dtype = call.dtype("q", "k", "v")
+    extras, fields = [], dict[str, Any]()
     if table is not None:
         call.require_shape("table", (batches, table.shape[1]))
+        fields["page_size"] = keys
         extras.append(table)
     if lengths is not None:
-        index = call.dtype("lengths", "table", among=INDICES)
         call.require_shape("lengths", (batches,))
+        fields["lengths"] = call.dtype("lengths", "table", among=INDICES)
         extras.append(lengths)
     if mask is not None:
-        kind = call.dtype("mask", among=dict.fromkeys(("i1", dtype, "f32")))
+        fields["mask"] = call.dtype("mask", among=("i1", *FLOATS))
         extras.append(_mask(call, mask, (batches, heads, queries, keys)))
+    if sinks is not None:
+        call.require_shape("sinks", (heads,))
+        fields["sinks"] = call.dtype("sinks")
+        extras.append(sinks)
     if scale is None:
         scale = 1 / math.sqrt(size)
     elif not isinstance(scale, numbers.Real):
@@ -103,15 +112,21 @@ def _attend(
     order = (0, 2, 1, 3) if strides and 0 < strides[1] < strides[2] else None
     o = call.output((batches, heads, queries, value_size), dtype, order)
     if with_stats:
+        fields["stats"] = True
         extras.append(call.empty((batches, heads, queries), "f32"))
-    if rows := queries * heads // max(kv_heads, 1):
-        bound = next((n for n in _ROW_CLASSES if rows <= n), None)
-        page = None if table is None else keys
-        spec = _spec(
-            dtype, size, value_size, kind, index, page, bool(with_stats), bound
-        )
+    if batches and heads and queries:
+        group = heads // kv_heads
+        rows = _row_class(queries * group)
+        spec = _spec(dtype, size, value_size, group, rows=rows, **fields)
         call.run(spec, q, k, v, o, *extras, float(scale), *band)
     return (call.finish(o), call.export(extras[-1])) if with_stats else call.finish(o)
+
+
+def _row_class(rows: int) -> int | None:
+    """Few enough values that a model compiles few kernels. None is for long ones."""
+    if rows <= 16:
+        return 1 << (rows - 1).bit_length()
+    return None if rows > 512 or -rows % 64 < 32 else 32
 
 
 def _require_rank(call: Call, name: str, x: Tensor, axes: tuple[str, ...]) -> None:

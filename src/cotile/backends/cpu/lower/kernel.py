@@ -27,6 +27,7 @@ from ...addressing import Box, Tile
 from ...emitter import stored_type
 from .. import abi
 from ..matmul import NO_REUSE, Operands, Reuse, emit_mma, plan_reuse
+from ..matmul.resident import try_resident
 from ..tiles.context import Context, Module
 from ..tiles.moves import emit_copy, emit_fill, emit_snapshot
 from .accesses import emit_place, emit_reduce, require, require_product
@@ -184,6 +185,9 @@ class _Lowering(Rewriter):
             padded=whole_rows and self._is_padded(acc),
         )
         require_product(self.ctx, operands)
+        is_buffer = all(root.op is not None for root in roots_of(op.arg("b")))
+        if is_buffer and try_resident(self.ctx, operands):
+            return
         emit_mma(self.ctx, operands, self.reuse.memo_of(op))
 
     def _is_padded(self, acc: Value) -> bool:
