@@ -6,9 +6,8 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+from support.cpus import PLAIN_CPUS  # noqa: E402
 from support.paths import SHARED  # noqa: E402
-
-from cotile.arch import runnable_cpus  # noqa: E402
 
 SETTINGS = ("COTILE_CACHE_MB", "COTILE_CPU", "COTILE_CUDA_DRIVER", "COTILE_NUM_THREADS")
 
@@ -18,6 +17,7 @@ def private_cache(tmp_path_factory):
     """Tests and their subprocesses see neither the user's cache nor their settings."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("COTILE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("COTILE_TUNING_DIR", str(tmp_path_factory.mktemp("winners")))
         for name in SETTINGS:
             patch.delenv(name, raising=False)
         yield
@@ -30,7 +30,7 @@ def empty_cache(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
-@pytest.fixture(params=runnable_cpus(), ids=lambda cpu: cpu.name)
+@pytest.fixture(params=PLAIN_CPUS, ids=lambda cpu: cpu.name)
 def cpu(request):
     """Each instruction set of this machine. Compile with `cpu=cpu.name`."""
     return request.param

@@ -6,6 +6,7 @@ import re
 
 import numpy as np
 import pytest
+from support.cpus import PLAIN_CPUS
 from support.memory import fenced
 
 import cotile
@@ -68,7 +69,7 @@ def check_shapes(gemm, operand=np.float32, result=np.float32, start=0):
         np.testing.assert_array_equal(c, (product(a, b) + start).astype(result))
 
 
-@pytest.mark.parametrize("cpu", runnable_cpus(), ids=lambda cpu: cpu.name)
+@pytest.mark.parametrize("cpu", PLAIN_CPUS, ids=lambda cpu: cpu.name)
 @pytest.mark.parametrize("tile", [(24, 40, 16), (13, 7, 5), (128, 600, 64)], ids=str)
 def test_any_tile(cpu, tile):
     check_shapes(cotile.compile(build_gemm(tile), cpu=cpu.name).gemm)
@@ -77,7 +78,7 @@ def test_any_tile(cpu, tile):
 @pytest.mark.parametrize("other", ["avx512", "neon"])
 def test_the_register_tiles_of_other_cpus(other, monkeypatch):
     """Their tile shapes and lane counts, in this machine's instructions."""
-    host = runnable_cpus()[0]
+    host = PLAIN_CPUS[0]
     widths = {
         name: getattr(CPUS[other], name)
         for name in ("vector_bytes", "vector_registers")
@@ -162,7 +163,7 @@ def test_copies_the_loop_the_fill_and_the_store_fold_into_one_op():
         op for op in prepare_products(build_gemm()).body.walk() if not op.is_pure
     ]
     (product,) = (
-        op for op in effects if op.name not in ("assert", "parallel", "alloc")
+        op for op in effects if op.name not in ("assert", "parallel", "alloc", "invoke")
     )
     assert product.attrs["zeroed"]
     assert product.args("out")

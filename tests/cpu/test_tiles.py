@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from support.cpus import PLAIN_CPUS
 
 import cotile
-from cotile.arch.cpu import runnable_cpus
 from cotile.ir import BF16, F16, F32, F64, I1, I8, I16, I32, I64, IRBuilder
 from cotile.ir.arithmetic import dtype_of
 
@@ -13,7 +13,7 @@ def numbered(shape, elem=F32):
     return (np.arange(np.prod(shape)) % 101).reshape(shape).astype(dtype_of(elem))
 
 
-@pytest.mark.parametrize("cpu", runnable_cpus(), ids=lambda cpu: cpu.name)
+@pytest.mark.parametrize("cpu", PLAIN_CPUS, ids=lambda cpu: cpu.name)
 @pytest.mark.parametrize(
     ("source", "target"),
     [(F32, F32), (F16, F32), (F32, BF16), (I8, I8), (I16, F64), (I32, I1), (I1, F32)],

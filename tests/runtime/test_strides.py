@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import as_strided
+from support.cpus import PLAIN_CPUS
 from support.kernels import ADD, DUPLICATE, kernel_of
 from support.paths import EXAMPLES
 from support.tensors import guards_intact, misaligned, poisoned, random, sparse_zeros
 
 import cotile
-from cotile.arch import runnable_cpus
 from cotile.ir import I16, IRBuilder
 
 
@@ -34,7 +34,7 @@ LAYOUTS = {
 layouts = pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
 
 
-@pytest.fixture(scope="module", params=runnable_cpus(), ids=lambda cpu: cpu.name)
+@pytest.fixture(scope="module", params=PLAIN_CPUS, ids=lambda cpu: cpu.name)
 def matmul(request):
     return cotile.load(EXAMPLES / "matmul.co", cpu=request.param.name).matmul
 

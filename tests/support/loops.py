@@ -5,13 +5,15 @@ from dataclasses import replace
 import numpy as np
 from support.lanes import Native, exported
 
-from cotile.arch.cpu import CPUS, runnable_cpus
+from cotile.arch.cpu import CPUS
 from cotile.backends.cpu.vectorise import vectorise
 from cotile.ir import I64, PtrType, VectorType, verify
 from cotile.ir.arithmetic import dtype_of
 from cotile.passes.patch import Patcher
 
-TARGETS = list(runnable_cpus())
+from .cpus import PLAIN_CPUS
+
+TARGETS = list(PLAIN_CPUS)
 if CPUS["avx2"] in TARGETS and CPUS["avx512"] not in TARGETS:
     TARGETS.append(replace(CPUS["avx2"], name="wide", vector_bytes=64))
 

@@ -4,12 +4,13 @@ from functools import cache
 
 import numpy as np
 
-from cotile.arch.cpu import runnable_cpus
 from cotile.ir import F32, F64, I1, TF32
 from cotile.ir.arithmetic import convert, dtype_of, integer_range
 
+from .cpus import PLAIN_CPUS
+
 # Each CPU that runs here with scalars (0 lanes), and with vectors of f32's width.
-SHAPES = [(cpu, lanes) for cpu in runnable_cpus() for lanes in (0, cpu.lanes(4))]
+SHAPES = [(cpu, lanes) for cpu in PLAIN_CPUS for lanes in (0, cpu.lanes(4))]
 
 
 def shape_id(shape):

@@ -18,7 +18,8 @@ class CpuTarget:
     """An instruction set, and the figures that code generation depends on.
 
     `features` are LLVM's names, and are all that the code may use: `llvm_cpu` is a
-    baseline that implies no others.
+    baseline that implies no others. A machine must also have the features `marks`,
+    which only tell its make.
     """
 
     name: str
@@ -27,6 +28,7 @@ class CpuTarget:
     features: tuple[str, ...]
     vector_bytes: int
     vector_registers: int
+    marks: tuple[str, ...] = ()
 
     @property
     def triple(self) -> str:
@@ -54,11 +56,14 @@ class CpuTarget:
 
 _AVX2 = ("avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe")
 _AVX512 = (*_AVX2, "avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl")
+# Named for AMD's chips, the only ones on which `vdpbf16ps` was timed against FMAs.
+_ZEN4 = (*_AVX512, "avx512vnni", "avx512bf16")
 
 # Widest first within a machine.
 CPUS = {
     cpu.name: cpu
     for cpu in (
+        CpuTarget("zen4", "x86_64", "x86-64-v4", _ZEN4, 64, 32, ("sse4a",)),
         CpuTarget("avx512", "x86_64", "x86-64-v4", _AVX512, 64, 32),
         CpuTarget("avx2", "x86_64", "x86-64-v3", _AVX2, 32, 16),
         CpuTarget("sse4", "x86_64", "x86-64-v2", ("sse4.2", "popcnt"), 16, 16),
@@ -83,7 +88,9 @@ def runnable_cpus() -> tuple[CpuTarget, ...]:
     from llvmlite.binding import get_host_cpu_features
 
     present = get_host_cpu_features()
-    return tuple(cpu for cpu in candidates if all(map(present.get, cpu.features)))
+    return tuple(
+        cpu for cpu in candidates if all(map(present.get, cpu.features + cpu.marks))
+    )
 
 
 def cpu_target(name: str) -> CpuTarget:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...ir.declare import AttrDef, Effect, OpDef, declare, flag
 from ...ir.ops.control import index_space_rule
-from ...ir.types import PTR
+from ...ir.types import I64, PTR
 
 declare(
     OpDef(
@@ -40,10 +40,19 @@ declare(
         writes=("args",),
     ),
     OpDef(
+        "cpu.kept",
+        "An index along `axis` from which on `src` has no element, at most its extent.",
+        "src:tensor",
+        lambda op: I64,
+        {"axis": AttrDef("int")},
+        effect=Effect.PURE,
+    ),
+    OpDef(
         "cpu.mma",
         "A `zeroed` `mma` starts from zeros, whatever `acc` holds. Given `out`, the "
-        "result is copied there, and what `acc` holds afterwards is unspecified.",
-        "acc:tensor a:tensor b:tensor meta:tensor? out:tensor?",
+        "result is copied there, and what `acc` holds afterwards is unspecified. So "
+        "is all but its first rows and columns, if it says how many are `needed`.",
+        "acc:tensor a:tensor b:tensor meta:tensor? out:tensor? needed:index*",
         attrs={"zeroed": flag(), "tf32": flag()},
         reads=("acc", "a", "b", "meta"),
         writes=("acc", "out"),

@@ -114,6 +114,11 @@ class _Lowering(Rewriter):
     def _op_dim(self, op: Op) -> None:
         self.values[op.value] = self.tiles[op.arg("src")].extents[op.number("axis")]
 
+    def _op_cpu_kept(self, op: Op) -> None:
+        tile = self.tiles[op.arg("src")]
+        ends = self.views.ordered(tile).high if isinstance(tile, Box) else tile.extents
+        self.values[op.value] = ends[op.number("axis")]
+
     def _op_alloc(self, op: Op) -> None:
         b, type = self.b, op.value.tensor
         extents = self.mapped(op.args("extents"))
@@ -183,6 +188,7 @@ class _Lowering(Rewriter):
             zeroed=bool(op.attrs["zeroed"]),
             tf32=bool(op.attrs["tf32"]),
             padded=whole_rows and self._is_padded(acc),
+            needed=tuple(self.mapped(op.args("needed"))),
         )
         require_product(self.ctx, operands)
         is_buffer = all(root.op is not None for root in roots_of(op.arg("b")))

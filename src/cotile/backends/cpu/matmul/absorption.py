@@ -1,13 +1,21 @@
-"""Folding the fill before an `mma`, and the store after it, into a `cpu.mma`."""
+"""Folding the fill before an `mma`, and the store after it, into a `cpu.mma`.
+
+Only what the store keeps is computed, also by an element-wise `apply` in between.
+"""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
-from ....analysis.roots import roots_of, views_touched
-from ....ir import KernelDef, Op, Value
+from ....analysis.roots import roots_of, roots_read, roots_written, views_touched
+from ....ir import I64, KernelDef, Op, Value
 from ....ir.rewrite import Rewriter
+from .splitting import emit_part, emit_part_count
+
+_HARMLESS = ("alloc", "assert", "load")
+_SCALAR_CODE = ("load", "store", "var", "get", "set", "if")
 
 
 def absorb_moves(kernel: KernelDef) -> KernelDef:
@@ -15,18 +23,56 @@ def absorb_moves(kernel: KernelDef) -> KernelDef:
     return _Absorber(kernel).run()
 
 
+@dataclass(frozen=True)
+class _Chain:
+    """An `mma`, and the ops around it that join it. A `store` needs a `fill`."""
+
+    mma: Op
+    fill: Op | None = None
+    epilogue: Op | None = None
+    store: Op | None = None
+
+    @property
+    def ops(self) -> list[Op]:
+        """In order. The chain is emitted in place of the last."""
+        return [op for op in (self.fill, self.mma, self.epilogue, self.store) if op]
+
+
 def _touched(op: Op) -> set[Value]:
     return {root for view in views_touched(op) for root in roots_of(view)}
+
+
+def _touched_within(op: Op) -> set[Value]:
+    return roots_read(op) | roots_written(op)
 
 
 def _neighbour(ops: Iterable[Op], roots: set[Value]) -> Op | None:
     """The first op that touches `roots`, if only harmless ones come before it."""
     for op in ops:
-        if not roots.isdisjoint(_touched(op)):
+        if not roots.isdisjoint(_touched_within(op)):
             return op
-        if not (op.is_pure or op.name in ("alloc", "assert", "fill", "mma", "load")):
+        if not (op.is_pure or op.name in (*_HARMLESS, "fill", "mma")):
             return None
     return None
+
+
+def _is_elementwise(op: Op, acc: Value) -> bool:
+    """Whether `op` is an `apply` that replaces each element of `acc` on its own."""
+    if op.name != "apply" or acc.op is None or acc.op.name != "alloc":
+        return False
+    body = list(op.body.walk())
+    own = {inner.result for inner in body}
+
+    def is_own_element(inner: Op) -> bool:
+        return inner.operands[0] is acc and inner.args("indices") == op.body.args
+
+    return (
+        op.args("extents") == acc.op.args("extents")
+        and roots_written(op) == {acc}
+        and all(inner.is_pure or inner.name in _SCALAR_CODE for inner in body)
+        and all(is_own_element(inner) for inner in body if acc in _touched(inner))
+        and all(inner.arg("var") in own for inner in body if inner.name == "set")
+    )
 
 
 class _Absorber(Rewriter):
@@ -34,46 +80,126 @@ class _Absorber(Rewriter):
         super().__init__(kernel)
         self.touches = Counter(r for op in kernel.body.walk() for r in _touched(op))
         self.absorbed: set[Op] = set()
-        # Where each product is emitted: its `mma`, whether from zero, and its output.
-        self.products: dict[Op, tuple[Op, bool, Value | None]] = {}
+        self.chains: dict[Op, _Chain] = {}
+        # In a launch whose blocks are split: the number of the part, and how many.
+        self.part: tuple[Value, Value] | None = None
+        # In an epilogue: the accumulator, and the indices of its element.
+        self.element: tuple[Value, Sequence[Value]] | None = None
+        nested = (inner for op in kernel.body.walk() for inner in op.regions)
+        for ops in (region.ops for region in (kernel.body, *nested)):
+            for position in (n for n, op in enumerate(ops) if op.name == "mma"):
+                chain = self._chain(ops[position], ops[:position], ops[position + 1 :])
+                self.absorbed.update(chain.ops)
+                self.chains[chain.ops[-1]] = chain
 
-    def rewrite_ops(self, ops: Sequence[Op]) -> None:
-        for position, op in enumerate(ops):
-            if op.name == "mma":
-                self._plan(op, ops[:position], ops[position + 1 :])
-        super().rewrite_ops(ops)
-
-    def _plan(self, mma: Op, before: Sequence[Op], after: Sequence[Op]) -> None:
+    def _chain(self, mma: Op, before: Sequence[Op], after: Sequence[Op]) -> _Chain:
         acc = mma.arg("acc")
         roots = set(roots_of(acc))
         inputs = {root for view in mma.operands[1:] for root in roots_of(view)}
-        self.products[mma] = mma, False, None
         fill = _neighbour(reversed(before), roots)
         if fill is None or fill.name != "fill" or fill.arg("dst") is not acc:
-            return
+            return _Chain(mma)
         value = fill.arg("value")
         if value != self.b.const(0, value.type) or not roots.isdisjoint(inputs):
-            return
-        self.absorbed.add(fill)
-        self.products[mma] = mma, True, None
+            return _Chain(mma)
+        chain = _Chain(mma, fill)
         # The product moves down to its store, so its inputs must not change before.
-        store = _neighbour(after, roots | inputs)
+        store, touches = _neighbour(after, roots | inputs), 3
+        whole = chain
+        if store is not None and _is_elementwise(store, acc):
+            whole = replace(chain, epilogue=store)
+            touches += sum(acc in _touched(inner) for inner in store.walk())
+            after = after[after.index(store) + 1 :]
+            store = _neighbour(after, inputs | _touched_within(store))
         if store is None or store.name != "copy" or store.arg("src") is not acc:
-            return
+            return chain
         distinct = (roots | inputs).isdisjoint(roots_of(store.arg("dst")))
-        if distinct and all(self.touches[root] == 3 for root in roots):
-            del self.products[mma]
-            self.absorbed.add(mma)
-            self.products[store] = mma, True, store.arg("dst")
+        private = all(self.touches[root] == touches for root in roots)
+        return replace(whole, store=store) if distinct and private else chain
 
     def rewrite(self, op: Op) -> None:
-        if op in self.products:
-            mma, zeroed, out = self.products[op]
-            groups = [
-                *map(self.mapped, mma.groups),
-                self.mapped([out] if out is not None else []),
-            ]
-            self.b.loc = mma.loc
-            self.b.emit("cpu.mma", *groups, zeroed=zeroed, tf32=mma.attrs["tf32"])
+        if op in self.chains:
+            self._emit_chain(self.chains[op])
+        elif op.name == "parallel" and (chain := self._sole_chain(op)):
+            self._emit_split(op, chain)
+        elif self.element and op.operands[:1] == (self.element[0],) and _touched(op):
+            acc, at = self.value(self.element[0]), self.element[1]
+            value = self.mapped(op.args("value")) if op.name == "store" else []
+            new = self.b.emit(
+                op.name, acc, at, *value, type=None, regions=(), **op.attrs
+            )
+            if op.result is not None:
+                self.values[op.value] = new.value
         elif op not in self.absorbed:
             self.clone(op)
+
+    def _sole_chain(self, launch: Op) -> _Chain | None:
+        """The product that is all that a block does, if its parts are independent."""
+        chains = [self.chains[op] for op in launch.body.ops if op in self.chains]
+        if len(chains) != 1 or (store := chains[0].store) is None:
+            return None
+        rest = (op for op in launch.body.ops if op not in chains[0].ops)
+        if not all(op.is_pure or op.name in _HARMLESS for op in rest):
+            return None
+        acc, out = store.arg("src"), store.arg("dst")
+        inner = {op.result for op in launch.body.ops}
+        if acc not in inner or not roots_read(launch).isdisjoint(roots_of(out)):
+            return None
+        # A larger destination would be filled up with zeros, which no part does.
+        shapes = zip(out.tensor.shape, acc.tensor.shape, strict=True)
+        fits = all(
+            n is not None and most is not None and n <= most for n, most in shapes
+        )
+        return chains[0] if fits and not chains[0].mma.args("meta") else None
+
+    def _emit_split(self, launch: Op, chain: _Chain) -> None:
+        b, extents = self.b, self.mapped(launch.args("extents"))
+        roots = (root for op in chain.ops for root in _touched(op))
+        tensors = [
+            self.values[root] for root in dict.fromkeys(roots) if root in self.values
+        ]
+        parts = emit_part_count(b, extents, tensors)
+        body = b.new_region(*[I64] * (1 + len(extents)))
+        self.values.update(zip(launch.body.args, body.args[1:], strict=True))
+        b.emit(
+            "parallel", [parts, *extents], type=None, regions=(body,), **launch.attrs
+        )
+        self.part = body.args[0], parts
+        with b.inside(body):
+            self.rewrite_ops(launch.body.ops)
+        self.part = None
+
+    def _emit_chain(self, chain: _Chain) -> None:
+        b, mma = self.b, chain.mma
+        b.loc = mma.loc
+        acc, left, right = self.mapped(mma.operands[:3])
+
+        def emit_mma(outs: Sequence[Value], needed: Sequence[Value] = ()) -> None:
+            groups = acc, left, right, self.mapped(mma.args("meta")), outs, needed
+            b.emit("cpu.mma", *groups, zeroed=bool(chain.fill), tf32=mma.attrs["tf32"])
+
+        outs = self.mapped(chain.store.args("dst")) if chain.store else []
+        if not (outs and (self.part or chain.epilogue)):
+            emit_mma(outs)
+            return
+        (out,), origin = outs, b.indices((0, 0))
+        corner, sizes = origin, [b.compute("cpu.kept", out, axis=n) for n in (0, 1)]
+        if self.part:
+            # A part lies at the origin of the accumulator.
+            corner, sizes = emit_part(b, *self.part, sizes)
+            left = b.window(left, (corner[0], 0), b.shape(left))
+            right = b.window(right, (0, corner[1]), b.shape(right))
+        sizes = [
+            b.max(b.min(*pair), 0) for pair in zip(sizes, b.shape(acc), strict=True)
+        ]
+        if chain.epilogue is None:
+            emit_mma([b.window(out, corner, sizes)], sizes)
+            return
+        emit_mma([], sizes)
+        with b.apply(*sizes) as at:
+            self.element = mma.arg("acc"), at
+            moved = [n + start for n, start in zip(at, corner, strict=True)]
+            self.values.update(zip(chain.epilogue.body.args, moved, strict=True))
+            self.rewrite_ops(chain.epilogue.body.ops)
+            self.element = None
+        b.copy(acc, b.window(out, corner, sizes) if self.part else out)

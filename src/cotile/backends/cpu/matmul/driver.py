@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 
 from ....ir import F32, I64, PTR, TF32, PtrType, Value, as_int
@@ -10,11 +11,12 @@ from ...addressing import Box, Tile
 from ..tiles.context import Context
 from ..tiles.moves import casts_between, emit_copy, emit_snapshot
 from ..tiles.routines import Casts
-from .microkernel import OFFSET, Product, Rows, spread_stride, upcoming_step
+from .microkernel import OFFSET, Edge, Product, Rows, spread_stride, upcoming_step
 from .packing import emit_offsets, emit_pack
 from .reuse import Memo
 from .shapes import choose_blocking, choose_shape
-from .thin import as_thin, emit_thin
+from .terms import choose_terms
+from .thin import Thin, as_thin, emit_thin
 
 # Where A must be converted or gathered, this many strips of it are staged at a time.
 _BAND_STRIPS = 16
@@ -32,6 +34,7 @@ class Operands:
     zeroed: bool
     tf32: bool
     padded: bool
+    needed: tuple[Value, ...] = ()
 
 
 def emit_mma(ctx: Context, operands: Operands, memo: Memo | None) -> None:
@@ -43,8 +46,11 @@ class _Driver:
         self.ctx, self.operands, self.memo = ctx, operands, memo
         self.elem = compute_type(operands.acc.elem)
         columns, depth = as_int(operands.acc.extents[1]), as_int(operands.b.extents[0])
+        dense = () if operands.meta else (operands.a.elem, operands.b.elem)
+        self.terms = choose_terms(ctx.cpu, self.elem, *dense)
         self.shape = choose_shape(ctx.cpu, self.elem, columns)
-        self.blocking = choose_blocking(ctx.cpu, self.shape, columns, depth)
+        words = depth and -(-depth // self.terms.group)
+        self.blocking = choose_blocking(ctx.cpu, self.shape, columns, words)
         self.a, self.b = self._boxed("a", operands.a), self._boxed("b", operands.b)
         self.meta = self._boxed("meta", operands.meta) if operands.meta else None
         # The columns of K that one column of A stands for.
@@ -52,7 +58,7 @@ class _Driver:
         self.acc = self._accumulator()
         self.out = self._direct_output()
         # What no output takes is not computed.
-        needed = self.acc.extents if self.out is None else self.out.high
+        needed = operands.needed or (self.out.high if self.out else self.acc.extents)
         self.rows, self.columns = (ctx.views.most(n, 0) for n in needed)
 
     def _boxed(self, name: str, tile: Tile) -> Box:
@@ -64,7 +70,7 @@ class _Driver:
         return (TF32,) if self.operands.tf32 and box.elem is F32 else ()
 
     def _casts(self, box: Box) -> Casts:
-        return casts_between(box, *self._via(box), self.elem)
+        return casts_between(box, *self._via(box), self.terms.factor)
 
     def _accumulator(self) -> Box:
         """`acc` where the microkernel can work on it in place, or else a copy."""
@@ -107,15 +113,16 @@ class _Driver:
         if self.meta is not None:
             total = b.cdiv(total, 4) * 4
         direct = self._direct_panels()
-        casts = self._casts(self.a)
-        if self.meta is None and casts == self._casts(self.b):
+        if self.meta is None:
+            routine = Thin(self.terms, self._casts(self.a), self._casts(self.b))
+            alike = routine.vector_casts == routine.matrix_casts
             left = views.crop(self.a, (0, 0), (self.rows, total))
             right = views.crop(self.b, (0, 0), (total, self.columns))
-            is_thin, thin = as_thin(ctx, self.acc, left, right)
-            zeroed = self.operands.zeroed
+            is_thin, args = as_thin(ctx, self.terms, self.acc, left, right, alike=alike)
+            adds = not self.operands.zeroed
             ctx.branch(
                 is_thin,
-                lambda: emit_thin(ctx, casts, thin, self.acc.ptr, total, zeroed=zeroed),
+                lambda: emit_thin(ctx, routine, self.acc.ptr, adds, total, args),
                 lambda: self._emit_blocks(total, direct),
             )
             direct = b.select(is_thin, 0, direct)
@@ -127,10 +134,11 @@ class _Driver:
         """`total` steps of K. The first `direct` panels go straight into `out`."""
         ctx, b, views = self.ctx, self.ctx.b, self.ctx.views
         # Blocks of equal depth, so that the last is no sliver.
-        blocks = b.index(1)
-        if not ctx.bounds.at_most(total, self.blocking.depth):
-            blocks = views.most(b.cdiv(total, self.blocking.depth), 1)
-        depth = b.cdiv(total, blocks * 4) * 4
+        blocks, most = b.index(1), self.blocking.depth * self.terms.group
+        if not ctx.bounds.at_most(total, most):
+            blocks = views.most(b.cdiv(total, most), 1)
+        unit = math.gcd(most, 16 * self.terms.group)
+        depth = b.cdiv(total, blocks * unit) * unit
         with (
             ctx.loop(0, self.columns, self.blocking.columns) as column,
             ctx.loop(0, blocks) as block,
@@ -166,16 +174,16 @@ class _Driver:
         size = self.blocking.depth * self.blocking.columns
 
         def pack(packed: Value) -> None:
-            emit_pack(ctx, self.shape, packed, block, self._via(block))
+            emit_pack(ctx, self.shape, self.terms, packed, block, self._via(block))
 
         if self.memo is None:
-            packed = ctx.scratch("panels", self.elem, size)
+            packed = ctx.scratch("panels", self.terms.word, size)
             pack(packed)
             return packed, packed
         high = ctx.b.select(block.inside, block.high[0], 0), block.high[1]
         address = ctx.b.bitcast(block.ptr, I64)
         tag = address, *block.extents, *block.strides, *block.low, *high
-        return self.memo.emit_lookup(ctx, self.elem, size, tag, pack)
+        return self.memo.emit_lookup(ctx, self.terms.word, size, tag, pack)
 
     def _emit_block(
         self,
@@ -189,8 +197,11 @@ class _Driver:
         packed, upcoming = self._packed(block)
         depth = block.extents[0] // self.density
         a = views.crop(self.a, (0, start // self.density), (self.rows, depth))
-        in_place = views.all_of(views.is_whole(a), b.cmp_eq(a.strides[1], 1))
-        if self.meta or self._casts(a) != (self.elem,):
+        group = self.terms.group
+        whole_words = (b.cmp_eq(n % group, 0) for n in (depth, a.strides[0]))
+        unit = b.cmp_eq(a.strides[1], 1)
+        in_place = views.all_of(views.is_whole(a), unit, *whole_words)
+        if self.meta or self._casts(a) != (self.terms.factor,):
             in_place &= False
         staged = _BAND_STRIPS * shape.rows
         band = b.select(in_place, b.max(self.rows, 1), staged)
@@ -207,9 +218,9 @@ class _Driver:
                 self._offsets(row, start, part, stride),
                 stride,
                 packed,
-                block.extents[0] * shape.width,
+                b.cdiv(block.extents[0], group) * shape.width,
                 b.cdiv(block.extents[1], shape.width),
-                depth,
+                b.cdiv(depth, group),
                 acc,
                 self.acc.strides[0],
                 b.index(accumulate),
@@ -219,24 +230,48 @@ class _Driver:
                 b.bitcast(upcoming, PTR),
                 upcoming_step(b, shape, rows),
             )
-            ctx.call(Rows(shape, self.meta is not None), rows, *product)
+            self._emit_band(rows, block.extents[1], product)
+
+    def _emit_band(self, rows: Value, columns: Value, p: Product) -> None:
+        """A last panel that is half empty costs only the vectors that it has."""
+        ctx, b, shape = self.ctx, self.ctx.b, self.shape
+        routine = Rows(shape, self.terms, self.meta is not None)
+        if self.meta is not None or shape.vectors == 1:
+            ctx.call(routine, rows, *p)
+            return
+        vectors = b.cdiv(columns % shape.width, shape.lanes)
+        narrow = (vectors > 0) & (vectors <= shape.vectors // 2)
+        panels = p.panels - b.index(narrow)
+        ctx.call(routine, rows, *p._replace(panels=panels))
+        last = p._replace(
+            packed=b.ptr_add(p.packed, panels * p.panel_size),
+            acc=b.ptr_add(p.acc, panels * shape.width),
+        )
+        edge = Edge(shape, self.terms)
+        ctx.branch(narrow, lambda: ctx.call(edge, rows, vectors, *last))
 
     def _left(self, part: Box, in_place: Value) -> tuple[Value, Value]:
         """Where the microkernel finds a band of A, and its row stride there."""
-        ctx, b = self.ctx, self.ctx.b
-        ptr = b.var(b.bitcast(part.ptr, PtrType(self.elem)))
+        ctx, b, terms = self.ctx, self.ctx.b, self.terms
+        ptr = b.var(b.bitcast(part.ptr, PtrType(terms.word)))
         stride = spread_stride(self.shape, self.blocking.depth)
 
         def stage() -> None:
             data = ctx.scratch(
-                "band", self.elem, _BAND_STRIPS * self.shape.rows, stride
+                "band", terms.word, _BAND_STRIPS * self.shape.rows, stride
             )
-            to = ctx.views.buffer(self.elem, data, part.extents, (stride, 1))
+            factors = b.bitcast(data, PtrType(terms.factor))
+            extents = (
+                part.extents[0],
+                b.cdiv(part.extents[1], terms.group) * terms.group,
+            )
+            strides = stride * terms.group, 1
+            to = ctx.views.buffer(terms.factor, factors, extents, strides)
             emit_copy(ctx, to, part, self._via(part))
             b.set(ptr, data)
 
         ctx.branch(~in_place, stage)
-        return b.get(ptr), b.select(in_place, part.strides[0], stride)
+        return b.get(ptr), b.select(in_place, part.strides[0] // terms.group, stride)
 
     def _offsets(self, row: Value, start: Value, part: Box, stride: Value) -> Value:
         ctx = self.ctx

@@ -11,16 +11,18 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ....arch.cpu import CACHE_LINE
-from ....ir import I32, IRBuilder, ScalarType, Value, VectorType
+from ....ir import I32, IRBuilder, Value, VectorType
 from ...addressing import pointee
 from ..tiles.context import Context
 from ..tiles.routines import Copy
 from .shapes import MAX_DEPTH, Shape
+from .terms import Terms, empty_sum
 
 # The type of `Product.offsets`.
 OFFSET = I32
 
 _UNROLL = 4
+_EDGE_ROWS = 8
 _STEPS_AHEAD = 8
 # The columns of a usual block, whose panels share the prefetching of the next strip.
 _USUAL_COLUMNS = 256
@@ -31,7 +33,7 @@ _PANELS_WORTH_A_COPY = 8
 
 
 class Product(NamedTuple):
-    """`result = addend + A @ B`. Strides are those of rows, in elements.
+    """`result = addend + A @ B`. Strides are those of rows. A and B count in words.
 
     The first `out_panels` panels of the result go to `out` and the others to `acc`.
     The addend is `acc` if `accumulate` is 1, and zero if it is 0. A sparse A holds
@@ -68,23 +70,12 @@ def spread_stride(shape: Shape, depth: int) -> int:
     return depth + CACHE_LINE // shape.elem.size
 
 
-def empty_sum(b: IRBuilder, type: ScalarType | VectorType) -> Value:
-    """-0.0 is the one float whose addition changes no other."""
-    elem = type.elem if isinstance(type, VectorType) else type
-    return b.const(-0.0 if elem.is_float else 0, type)
-
-
-def emit_multiply_add(ctx: Context, cell: Value, left: Value, right: Value) -> None:
-    b, old = ctx.b, ctx.b.get(cell)
-    fused = old.elem.is_float and ctx.cpu.has_fma
-    b.set(cell, b.fma(left, right, old) if fused else left * right + old)
-
-
 @dataclass(frozen=True)
 class Rows:
     """`(rows, *Product)`: any number of rows, as strips."""
 
     shape: Shape
+    terms: Terms
     sparse: bool
 
     def emit(self, ctx: Context, *params: Value) -> None:
@@ -113,13 +104,14 @@ class Rows:
                     # Two strips of 4 are faster than a tall one and a sliver.
                     fits &= b.cmp_ne(left, 8)
                 with b.scf_if(fits):
-                    ctx.call(Strip(self.shape, self.sparse, height), *following, *part)
+                    strip = Strip(self.shape, self.terms, self.sparse, height)
+                    ctx.call(strip, *following, *part)
                     b.set(done, row + height)
                     b.continue_loop()
 
     def _spread(self, ctx: Context, part: Product, rows: Value) -> Product:
         """`part`, with a copy of its strip if the rows would evict each other."""
-        b, elem = ctx.b, self.shape.elem
+        b, elem = ctx.b, self.terms.word
         if self.sparse:
             return part
         stride = spread_stride(self.shape, MAX_DEPTH)
@@ -152,6 +144,7 @@ class Strip:
     """`(next_a, next_stride, *Product)`: `height` rows, a register tile a panel."""
 
     shape: Shape
+    terms: Terms
     sparse: bool
     height: int
 
@@ -165,10 +158,12 @@ class Strip:
             for line in _lines(b, *addend, self.height):
                 for column in range(0, shape.width, CACHE_LINE // shape.elem.size):
                     b.prefetch(b.ptr_add(line, column))
-            tile = _Tile(ctx, self, p, panel)
+            rows = _lines(b, p.a, p.a_stride, self.height)
+            packed = b.ptr_add(p.packed, panel * p.panel_size)
+            tile = _Tile(ctx, self, p, rows, packed, shape.vectors)
             done = b.index(0)
             if self.height == shape.rows and not self.sparse:
-                done = tile.emit_unrolled(*params[:2])
+                done = tile.emit_unrolled(panel, *params[:2])
             with b.scf_for(done, p.depth) as k:
                 tile.emit_step(k, 0)
             direct = panel < p.out_panels
@@ -182,32 +177,67 @@ class Strip:
                     b.ptr_store(b.ptr_add(target, n * shape.lanes), old + b.get(cell))
 
 
+@dataclass(frozen=True)
+class Edge:
+    """`(rows, vectors, *Product)`: the first `vectors` of one panel, into `acc`.
+
+    Its tiles are one vector wide. Rows beyond the last repeat it.
+    """
+
+    shape: Shape
+    terms: Terms
+
+    def emit(self, ctx: Context, *params: Value) -> None:
+        b, (count, vectors), p = ctx.b, params[:2], Product(*params[2:])
+        strip, sums = Strip(self.shape, self.terms, False, _EDGE_ROWS), self.terms.sums
+        with (
+            b.scf_for(0, count, _EDGE_ROWS) as first,
+            b.scf_for(0, vectors * self.shape.lanes, self.shape.lanes) as column,
+        ):
+            numbers = [b.min(first + n, count - 1) for n in range(_EDGE_ROWS)]
+            rows = [b.ptr_add(p.a, row * p.a_stride) for row in numbers]
+            tile = _Tile(ctx, strip, p, rows, b.ptr_add(p.packed, column), 1)
+            with b.scf_for(0, p.depth) as k:
+                tile.emit_step(k, 0)
+            places = [b.ptr_add(p.acc, row * p.acc_stride + column) for row in numbers]
+            olds = [b.var(b.const(0, sums)) for _ in places]
+            with b.scf_if(p.accumulate > 0):
+                for old, at in zip(olds, places, strict=True):
+                    b.set(old, b.ptr_load(at, sums))
+            for old, at, (cell,) in zip(olds, places, tile.sums, strict=True):
+                b.ptr_store(at, b.get(old) + b.get(cell))
+
+
 class _Tile:
     """The sums of one register tile, and the steps of K that add to them."""
 
-    def __init__(self, ctx: Context, strip: Strip, p: Product, panel: Value) -> None:
-        b, shape = ctx.b, strip.shape
-        self.ctx, self.strip, self.p, self.panel = ctx, strip, p, panel
-        self.vector = VectorType(shape.elem, shape.lanes)
-        start = empty_sum(b, self.vector)
-        self.rows = [
-            _opaque(b, row) for row in _lines(b, p.a, p.a_stride, strip.height)
-        ]
+    def __init__(
+        self,
+        ctx: Context,
+        strip: Strip,
+        p: Product,
+        rows: list[Value],
+        packed: Value,
+        vectors: int,
+    ) -> None:
+        b = ctx.b
+        self.ctx, self.strip, self.p, self.packed = ctx, strip, p, packed
+        start = empty_sum(b, strip.terms.sums)
+        self.rows = [_opaque(b, row) for row in rows]
         self.offsets = _lines(b, p.offsets, p.a_stride, strip.height)
-        self.sums = [[b.var(start) for _ in range(shape.vectors)] for _ in self.rows]
-        self.packed = b.ptr_add(p.packed, panel * p.panel_size)
+        self.sums = [[b.var(start) for _ in range(vectors)] for _ in self.rows]
 
-    def emit_unrolled(self, next_a: Value, next_stride: Value) -> Value:
+    def emit_unrolled(self, panel: Value, next_a: Value, next_stride: Value) -> Value:
         """The whole groups of steps, with their prefetches. Gives how many steps."""
         b, p, height = self.ctx.b, self.p, self.strip.height
         groups = p.depth // _UNROLL
-        upcoming = b.ptr_add(p.upcoming, self.panel * groups * p.upcoming_step)
+        upcoming = b.ptr_add(p.upcoming, panel * groups * p.upcoming_step)
         share = min(2, -(-height * self.strip.shape.width // _USUAL_COLUMNS))
         ahead = [
             _opaque(
                 b, b.select(row < height, b.ptr_add(next_a, row * next_stride), p.a)
             )
-            for row in (self.panel * share + n for n in range(share))
+            for row in (panel * share + n for n in range(share))
         ]
         with b.scf_for(0, groups) as group:
             b.prefetch(b.ptr_add(upcoming, group * p.upcoming_step), 2)
@@ -226,10 +256,11 @@ class _Tile:
     def emit_step(self, base: Value, step: int) -> None:
         """Add column `base + step` of A, times its row of B, to the sums."""
         b, cpu, shape = self.ctx.b, self.ctx.cpu, self.strip.shape
-        columns = range(0, shape.width, shape.lanes)
+        terms = self.strip.terms
+        columns = range(0, len(self.sums[0]) * shape.lanes, shape.lanes)
 
         def vectors(line: Value) -> list[Value]:
-            return [b.ptr_load(b.ptr_add(line, n), self.vector) for n in columns]
+            return [b.ptr_load(b.ptr_add(line, n), terms.words) for n in columns]
 
         def element(line: Value) -> Value:
             return b.ptr_load(b.ptr_add(b.ptr_add(line, base), step), pointee(line))
@@ -245,4 +276,4 @@ class _Tile:
             if self.strip.sparse:
                 right = vectors(b.ptr_add(self.packed, b.index(element(offset))))
             for cell, factor in zip(cells, right, strict=True):
-                emit_multiply_add(self.ctx, cell, left, factor)
+                terms.emit_add(self.ctx, cell, left, factor)

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from ....ir import U64, Value, VectorType
+from ....arch.cpu import CACHE_LINE
+from ....ir import U64, Value
 from ...addressing import Box
 from ..tiles.context import Context
 from ..tiles.moves import casts_between, emit_copy
-from ..tiles.routines import Casts, convert
+from ..tiles.routines import Casts, transposed
 from .microkernel import OFFSET
 from .shapes import Shape
+from .terms import Terms
 
 # Rows of B that are read side by side, so that each panel is written in long runs.
 _BAND = 8
@@ -18,46 +20,105 @@ _BAND = 8
 
 @dataclass(frozen=True)
 class Pack:
-    """`(packed, src, stride, depth, panels)`: whole panels from contiguous rows."""
+    """`(packed, src, stride, words, panels)`: whole panels from contiguous rows."""
 
     shape: Shape
+    terms: Terms
     casts: Casts
 
     def emit(self, ctx: Context, *params: Value) -> None:
-        packed, src, stride, depth, panels = params
-        b, width, lanes = ctx.b, self.shape.width, self.shape.lanes
-        vector = VectorType(self.casts[0], lanes)
+        packed, src, stride, words, panels = params
+        b, width, group = ctx.b, self.shape.width, self.terms.group
         with (
-            b.scf_for(0, depth, _BAND) as band,
+            b.scf_for(0, words, _BAND) as band,
             b.scf_for(0, panels) as panel,
-            b.scf_for(band, b.min(band + _BAND, depth)) as k,
+            b.scf_for(band, b.min(band + _BAND, words)) as k,
         ):
-            at = b.ptr_add(src, k * stride + panel * width)
-            to = b.ptr_add(packed, (panel * depth + k) * width)
-            b.prefetch(b.ptr_add(at, _BAND * stride), 2)
-            for column in range(0, width, lanes):
-                value = b.ptr_load(b.ptr_add(at, column), vector)
-                b.ptr_store(b.ptr_add(to, column), convert(b, value, self.casts))
+            rows = [
+                b.ptr_add(src, (k * group + n) * stride + panel * width)
+                for n in range(group)
+            ]
+            for row in rows:
+                for column in range(0, width, CACHE_LINE // self.casts[0].size):
+                    b.prefetch(b.ptr_add(row, _BAND * group * stride + column), 2)
+            to = b.ptr_add(packed, (panel * words + k) * width)
+            for column in range(0, width, self.shape.lanes):
+                lines = [b.ptr_add(row, column) for row in rows]
+                value = self.terms.load_across(b, lines, self.casts)
+                b.ptr_store(b.ptr_add(to, column), value)
 
 
-def emit_pack(ctx: Context, shape: Shape, packed: Value, src: Box, via: Casts) -> None:
-    """Store a block of B as panels, with zeros wherever it has no element."""
+@dataclass(frozen=True)
+class PackColumns:
+    """As `Pack`, from contiguous columns of at least a register of words."""
+
+    shape: Shape
+    terms: Terms
+    casts: Casts
+
+    def emit(self, ctx: Context, *params: Value) -> None:
+        packed, src, stride, words, panels = params
+        b, width, lanes = ctx.b, self.shape.width, self.shape.lanes
+        with (
+            b.scf_for(0, panels) as panel,
+            b.scf_for(0, width, lanes) as column,
+            b.scf_for(0, words, lanes) as start,
+        ):
+            # The last square overlaps the one before it.
+            k = b.min(start, words - lanes)
+            at = b.ptr_add(
+                src, (panel * width + column) * stride + k * self.terms.group
+            )
+            lines = []
+            for _ in range(lanes):
+                b.prefetch(b.ptr_add(at, lanes * stride), 2)
+                lines.append(self.terms.load_along(b, at, self.casts))
+                at = b.ptr_add(at, stride)
+            to = b.ptr_add(packed, (panel * words + k) * width + column)
+            for n, line in enumerate(transposed(b, lines)):
+                b.ptr_store(b.ptr_add(to, n * width), line)
+
+
+def emit_pack(
+    ctx: Context, shape: Shape, terms: Terms, packed: Value, src: Box, via: Casts
+) -> None:
+    """Store a block of B as panels of words, with zeros wherever it has no element."""
     b, views = ctx.b, ctx.views
     depth, columns = src.extents
+    words = b.cdiv(depth, terms.group)
     rows_exist = views.is_whole(replace(src, high=(src.high[0], columns)))
-    contiguous = views.all_of(rows_exist, b.cmp_eq(src.strides[1], 1))
-    whole = b.select(contiguous, views.most(src.high[1], 0) // shape.width, 0)
-    routine = Pack(shape, casts_between(src, *via, shape.elem))
-    args = packed, src.ptr, src.strides[0], depth, whole
-    ctx.branch(whole > 0, lambda: ctx.call(routine, *args))
+    rows_exist = views.all_of(rows_exist, b.cmp_eq(depth % terms.group, 0))
+    by_rows = b.cmp_eq(src.strides[1], 1)
+    by_columns = b.cmp_eq(src.strides[0], 1) & (words >= shape.lanes)
+    fast = views.all_of(rows_exist, by_rows | by_columns)
+    whole = b.select(fast, views.most(src.high[1], 0) // shape.width, 0)
+    casts = casts_between(src, *via, terms.factor)
+
+    def call(routine: type[Pack | PackColumns], axis: int) -> None:
+        args = packed, src.ptr, src.strides[axis], words, whole
+        ctx.call(routine(shape, terms, casts), *args)
+
+    ctx.branch(
+        whole > 0,
+        lambda: ctx.branch(
+            by_rows, lambda: call(Pack, 0), lambda: call(PackColumns, 1)
+        ),
+    )
     count = b.cdiv(columns, shape.width)
     if ctx.bounds.at_most(count, whole):
         return
     with ctx.loop(whole, count) as panel:
         column = panel * shape.width
-        extents = depth, shape.width
-        to = views.buffer(shape.elem, b.ptr_add(packed, column * depth), extents)
-        emit_copy(ctx, to, views.crop(src, (0, column), extents), via)
+        extents = words * terms.group, shape.width
+        to = data = b.ptr_add(packed, column * words)
+        if terms.group > 1:
+            data = ctx.scratch("unpaired", terms.factor, *extents)
+        part = views.crop(src, (0, column), extents)
+        emit_copy(ctx, views.buffer(terms.factor, data, extents), part, via)
+        if terms.group > 1:
+            ctx.call(
+                Pack(shape, terms, (terms.factor,)), to, data, shape.width, words, 1
+            )
 
 
 def emit_offsets(ctx: Context, shape: Shape, to: Box, meta: Box, start: Value) -> None:

@@ -19,8 +19,9 @@ from ...addressing import Box
 from ..tiles.context import Context
 from ..tiles.moves import emit_copy
 from .driver import Operands
-from .microkernel import _lines, _opaque, emit_multiply_add
+from .microkernel import _lines, _opaque
 from .shapes import Shape, choose_shape
+from .terms import emit_multiply_add
 
 # Longer rows of B would meet in few sets of the L1 cache, and more would not fit.
 _ROW_BYTES = 256

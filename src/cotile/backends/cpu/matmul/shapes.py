@@ -15,6 +15,7 @@ _SUMS_IN_FLIGHT = 8
 _BLOCK_BYTES = {16: 256 << 10, 32: 256 << 10, 64: 512 << 10}
 _MAX_BLOCK_COLUMNS = 512
 
+# In words.
 MAX_DEPTH = 512
 
 
@@ -61,7 +62,7 @@ def choose_shape(cpu: CpuTarget, elem: ScalarType, columns: int | None) -> Shape
 
 @dataclass(frozen=True)
 class Blocking:
-    """B is packed `depth` rows by `columns` at a time, to stay in the L2 cache."""
+    """B is packed `depth` words by `columns` at a time, to stay in the L2 cache."""
 
     depth: int
     columns: int

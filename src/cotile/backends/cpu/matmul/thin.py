@@ -7,184 +7,133 @@ place, along whichever of its axes is contiguous.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from ....arch.cpu import CACHE_LINE
-from ....ir import Type, Value, VectorType
+from ....ir import PtrType, Value
 from ...addressing import Box
 from ..tiles.context import Context
-from ..tiles.routines import Casts, convert
-from .microkernel import emit_multiply_add, empty_sum
+from ..tiles.routines import Casts, Copy
+from .streams import DEPTH, GROUP, Across, Dots, Stream, factor_pitch
+from .terms import Terms, empty_sum
 
-_MOST_VECTORS = 4
-# The steps of K for which the vectors are converted at a time.
-_DEPTH = 4096
-# Independent sums in a loop over K.
-_SUMS = 4
-# Lines of the matrix that are read side by side, where K runs across them.
-_BAND = 4
-_LINES_AHEAD = 8
+_MOST_ROWS = 16
 
 
-class Thin(NamedTuple):
-    """`acc[v, w] += sum(vectors[v, k] * matrix[k, w])`, with a stride for each axis."""
+def as_thin(
+    ctx: Context, terms: Terms, acc: Box, a: Box, b: Box, *, alike: bool
+) -> tuple[Value, list[Value]]:
+    """Whether `a @ b` is thin, and the last arguments of `Thin`.
 
-    vector_count: Value
-    width: Value
-    acc_v: Value
-    acc_w: Value
-    vectors: Value
-    vectors_v: Value
-    vectors_k: Value
-    matrix: Value
-    matrix_k: Value
-    matrix_w: Value
-
-
-def as_thin(ctx: Context, acc: Box, a: Box, b: Box) -> tuple[Value, Thin]:
-    """Whether `a @ b` is thin; and its operands, transposed if B has the vectors."""
-    (rows, _), (_, columns) = a.extents, b.extents
+    If the operands' types are `alike`, a few columns are the vectors of the transpose.
+    """
+    (rows, depth), (_, columns) = a.extents, b.extents
     acc_t, a_t, b_t = (box.strides[::-1] for box in (acc, a, b))
-    straight = rows, columns, *acc.strides, a.ptr, *a.strides, b.ptr, *b.strides
-    transposed = columns, rows, *acc_t, b.ptr, *b_t, a.ptr, *a_t
-    flip, equal = columns < rows, ctx.b.cmp_eq
-    thin = Thin(
-        *(ctx.b.select(flip, *pair) for pair in zip(transposed, straight, strict=True))
+    args = [rows, columns, *acc.strides, a.ptr, *a.strides, b.ptr, *b.strides]
+    few = rows <= _MOST_ROWS
+    if alike:
+        flip = (columns < rows) & (columns <= max(GROUP, terms.lanes // 2))
+        transposed = columns, rows, *acc_t, b.ptr, *b_t, a.ptr, *a_t
+        args = [ctx.b.select(flip, *x) for x in zip(transposed, args, strict=True)]
+        few |= flip
+    width, (matrix_k, matrix_w), equal = args[1], args[-2:], ctx.b.cmp_eq
+    fills_registers = ctx.b.select(
+        equal(matrix_k, 1),
+        depth >= terms.span,
+        equal(matrix_w, 1) & (width >= terms.lanes),
     )
-    few = (rows <= _MOST_VECTORS) | (columns <= _MOST_VECTORS)
-    wide = thin.width >= ctx.cpu.lanes(acc.stored.size)
-    contiguous = equal(thin.matrix_k, 1) | equal(thin.matrix_w, 1) & wide
     whole = map(ctx.views.is_whole, (a, b))
-    return ctx.views.all_of(few, contiguous, *whole), thin
+    return ctx.views.all_of(few, fills_registers, *whole), args
 
 
 def emit_thin(
-    ctx: Context, casts: Casts, thin: Thin, acc: Value, depth: Value, *, zeroed: bool
+    ctx: Context, routine: Thin, acc: Value, adds: bool, depth: Value, args: list[Value]
 ) -> None:
-    """`casts` lead from the type of both operands to that of `acc`."""
-    elem = casts[-1]
-    pitch = thin.width + _SUMS * ctx.cpu.lanes(elem.size)
-    scratch = ctx.scratch("thin", elem, _MOST_VECTORS, pitch + _DEPTH)
-    ctx.call(Stream(casts), acc, int(not zeroed), depth, scratch, pitch, *thin)
+    b, terms = ctx.b, routine.terms
+    count, width = args[:2]
+    # An odd number of registers keeps the rows of sums in different cache sets.
+    pitch = (b.cdiv(width, GROUP * terms.lanes) * GROUP + 1) * terms.lanes
+    rows = b.cdiv(count, GROUP) * GROUP
+    scratch = ctx.scratch("thin", terms.total, rows + 1, pitch + factor_pitch(terms))
+    ctx.call(routine, acc, int(adds), depth, scratch, rows, pitch, *args)
 
 
 @dataclass(frozen=True)
-class Stream:
-    """`(acc, accumulate, depth, scratch, pitch, *Thin)`.
+class Thin:
+    """`acc[v, w] (+)= sum(vectors[v, k] * matrix[k, w])`, with a stride for each axis.
 
-    For each vector, `scratch` has room for `_DEPTH` factors and for `pitch` sums.
+    `(acc, adds, depth, scratch, rows, pitch, count, width, acc_v, acc_w, vectors,
+    vectors_v, vectors_k, matrix, matrix_k, matrix_w)`. `scratch` holds `rows` rows of
+    `pitch` sums, one of zeros, and `rows` rows of factors. The casts end in a factor.
     """
 
-    casts: Casts
+    terms: Terms
+    vector_casts: Casts
+    matrix_casts: Casts
 
     def emit(self, ctx: Context, *params: Value) -> None:
-        b, (acc, accumulate, depth, scratch, pitch) = ctx.b, params[:5]
-        p, elem = Thin(*params[5:]), self.casts[-1]
-        loops = _Loops(ctx, self.casts, p, scratch, pitch)
-        dots = b.cmp_eq(p.matrix_k, 1)
-        with loops.each(pitch) as (v, w):
-            b.ptr_store(loops.sum_at(v, w), empty_sum(b, elem))
-        with b.scf_for(0, depth, _DEPTH) as start:
-            steps = b.min(depth - start, _DEPTH)
-            with loops.each(steps) as (v, k):
-                at = b.ptr_add(p.vectors, v * p.vectors_v + (start + k) * p.vectors_k)
-                b.ptr_store(loops.factor_at(v, k), loops.read(at, self.casts[0]))
-            matrix = b.ptr_add(p.matrix, start * p.matrix_k)
+        acc, adds, depth, sums, rows, pitch, count, width, acc_v, acc_w = params[:10]
+        vectors, vectors_v, vectors_k, matrix, matrix_k, matrix_w = params[10:]
+        b, terms = ctx.b, self.terms
+        zeros = b.ptr_add(sums, rows * pitch)
+        factors = b.bitcast(b.ptr_add(zeros, pitch), PtrType(terms.factor))
+        stride = factor_pitch(terms) * terms.group
+        _clear(ctx, sums, rows * pitch, empty_sum(b, terms.sums))
+        if terms.group > 1:
+            _clear(ctx, zeros, pitch, b.const(0, terms.sums))
+        dots = b.cmp_eq(matrix_k, 1)
+        # The last block takes a sliver with it, which would not fill a register.
+        size = DEPTH * terms.group
+        blocks = b.max(b.cdiv(depth - terms.span + 1, size), 1)
+        with b.scf_for(0, blocks) as block:
+            start = block * size
+            steps = b.select(block < blocks - 1, size, depth - start)
+            # What no vector fills is zero: spare rows, and half of a last pair.
+            with b.scf_for(
+                b.select(b.cmp_eq(count % GROUP, 1), rows, count), rows
+            ) as v:
+                row = b.bitcast(b.ptr_add(factors, v * stride), PtrType(terms.word))
+                _clear(ctx, row, b.cdiv(steps, terms.group), b.const(0, terms.words))
+            if terms.group > 1:
+                with b.scf_for(0, count) as v:
+                    end = b.ptr_add(factors, v * stride + steps)
+                    b.ptr_store(end, b.const(0, terms.factor))
+            source = b.ptr_add(vectors, start * vectors_k), vectors_v, vectors_k
+            copy = Copy(self.vector_casts, False)
+            ctx.call(copy, factors, stride, 1, *source, count, steps)
+            words = b.bitcast(factors, PtrType(terms.word))
+            first = b.ptr_add(matrix, start * matrix_k)
+            line = b.select(dots, matrix_w, matrix_k)
+            stream = Stream(sums, pitch, words, count, first, line, width, steps, zeros)
             along, across = b.scf_if_else(dots)
             with along:
-                loops.emit_dots(matrix, steps)
+                Dots(ctx, terms, self.matrix_casts, stream).emit()
             with across:
-                loops.emit_scaled_lines(matrix, steps)
-        rest = b.select(dots, 0, p.width % loops.lanes)
-        with loops.each(p.width) as (v, w):
-            slot = b.select(w < p.width - rest, w, w + loops.lanes - rest)
-            at = b.ptr_add(acc, v * p.acc_v + w * p.acc_w)
-            old = b.select(accumulate > 0, b.ptr_load(at, elem), 0)
-            b.ptr_store(at, old + b.ptr_load(loops.sum_at(v, slot), elem))
+                Across(ctx, terms, self.matrix_casts, stream).emit()
+        rest = b.select(dots, 0, width % terms.lanes)
+        with b.scf_for(0, count) as v:
+            row, to = b.ptr_add(sums, v * pitch), b.ptr_add(acc, v * acc_v)
+            with b.scf_if(rest > 0):
+                # The last register had moved back, to end with the line.
+                last = b.ptr_add(row, width - rest)
+                moved = b.ptr_load(b.ptr_add(last, terms.lanes - rest), terms.sums)
+                b.ptr_store(last, moved)
+            self._emit_row(ctx, to, acc_w, row, width, adds > 0)
 
-
-class _Loops:
-    """The loops that add the products of some steps of K to the sums."""
-
-    def __init__(
-        self, ctx: Context, casts: Casts, p: Thin, scratch: Value, pitch: Value
+    def _emit_row(
+        self, ctx: Context, to: Value, step: Value, row: Value, n: Value, adds: Value
     ) -> None:
-        self.ctx, self.casts, self.p = ctx, casts, p
-        self.scratch, self.pitch = scratch, pitch
-        self.elem = casts[-1]
-        self.lanes = ctx.cpu.lanes(self.elem.size)
-        self.vector = VectorType(self.elem, self.lanes)
-        self.stored = VectorType(casts[0], self.lanes)
+        b, terms = ctx.b, self.terms
+        whole = b.select(b.cmp_eq(step, 1), n - n % terms.lanes, 0)
+        for type, start, stop in ((terms.sums, 0, whole), (terms.total, whole, n)):
+            with b.scf_for(start, stop, getattr(type, "count", 1)) as w:
+                at, old = b.ptr_add(to, w * step), b.var(b.const(0, type))
+                with b.scf_if(adds):
+                    b.set(old, b.ptr_load(at, type))
+                b.ptr_store(at, b.get(old) + b.ptr_load(b.ptr_add(row, w), type))
 
-    def factor_at(self, v: Value, k: Value) -> Value:
-        b = self.ctx.b
-        return b.ptr_add(b.ptr_add(self.scratch, v * _DEPTH), k)
 
-    def sum_at(self, v: Value, w: Value) -> Value:
-        b = self.ctx.b
-        first = b.ptr_add(self.scratch, _MOST_VECTORS * _DEPTH + v * self.pitch)
-        return b.ptr_add(first, w)
-
-    def read(self, at: Value, type: Type) -> Value:
-        return convert(self.ctx.b, self.ctx.b.ptr_load(at, type), self.casts)
-
-    @contextmanager
-    def each(self, stop: Value) -> Iterator[tuple[Value, Value]]:
-        """Each vector, and each index below `stop`."""
-        b = self.ctx.b
-        with b.scf_for(0, self.p.vector_count) as v, b.scf_for(0, stop) as index:
-            yield v, index
-
-    def emit_dots(self, matrix: Value, steps: Value) -> None:
-        """K is contiguous: a sum is a dot product. Those beyond the last repeat it."""
-        ctx, b, p = self.ctx, self.ctx.b, self.p
-        whole = steps - steps % self.lanes
-        with b.scf_for(0, p.width, _SUMS) as w, b.scf_for(0, p.vector_count) as v:
-            lines = [
-                b.ptr_add(matrix, b.min(w + n, p.width - 1) * p.matrix_w)
-                for n in range(_SUMS)
-            ]
-            cells = [b.var(empty_sum(b, self.vector)) for _ in lines]
-            with b.scf_for(0, whole, self.lanes) as k:
-                factor = b.ptr_load(self.factor_at(v, k), self.vector)
-                for line, cell in zip(lines, cells, strict=True):
-                    value = self.read(b.ptr_add(line, k), self.stored)
-                    emit_multiply_add(ctx, cell, factor, value)
-            cells = [b.var(b.fold_lanes("add", b.get(cell))) for cell in cells]
-            with b.scf_for(whole, steps) as k:
-                factor = b.ptr_load(self.factor_at(v, k), self.elem)
-                for line, cell in zip(lines, cells, strict=True):
-                    value = self.read(b.ptr_add(line, k), self.casts[0])
-                    emit_multiply_add(ctx, cell, factor, value)
-            for n, cell in enumerate(cells):
-                at = b.ptr_add(self.sum_at(v, w), n)
-                b.ptr_store(at, b.ptr_load(at, self.elem) + b.get(cell))
-
-    def emit_scaled_lines(self, matrix: Value, steps: Value) -> None:
-        """The width is contiguous: each line of the matrix is scaled and added.
-
-        A register that would cross the end of a line moves back. Its sums do not.
-        """
-        ctx, b, p, lanes = self.ctx, self.ctx.b, self.p, self.lanes
-        per_line = max(1, CACHE_LINE // (lanes * self.casts[0].size))
-        with (
-            b.scf_for(0, steps, _BAND) as band,
-            b.scf_for(0, p.width, _SUMS * lanes) as w,
-            b.scf_for(0, p.vector_count) as v,
-        ):
-            places = [b.ptr_add(self.sum_at(v, w), n * lanes) for n in range(_SUMS)]
-            columns = [b.min(w + n * lanes, p.width - lanes) for n in range(_SUMS)]
-            cells = [b.var(b.ptr_load(at, self.vector)) for at in places]
-            with b.scf_for(band, b.min(band + _BAND, steps)) as k:
-                factor = b.spread(b.ptr_load(self.factor_at(v, k), self.elem), lanes)
-                line = b.ptr_add(matrix, k * p.matrix_k)
-                for column in columns[::per_line]:
-                    b.prefetch(b.ptr_add(line, _LINES_AHEAD * p.matrix_k + column), 2)
-                for column, cell in zip(columns, cells, strict=True):
-                    value = self.read(b.ptr_add(line, column), self.stored)
-                    emit_multiply_add(ctx, cell, factor, value)
-            for at, cell in zip(places, cells, strict=True):
-                b.ptr_store(at, b.get(cell))
+def _clear(ctx: Context, first: Value, count: Value, register: Value) -> None:
+    """Store whole registers, until at least `count` elements are covered."""
+    b = ctx.b
+    with b.scf_for(0, count, ctx.cpu.lanes(register.elem.size)) as at:
+        b.ptr_store(b.ptr_add(first, at), register)
