@@ -63,6 +63,14 @@ class Emitter:
         """A `math` function of one f32."""
         return None
 
+    def own_scale(self, x: Value, n: Value) -> Value | None:
+        """`x * 2^n`, rounded once, for an f32 `n` that is whole."""
+        return None
+
+    def own_extreme(self, name: str, x: Value, y: Value) -> Value | None:
+        """The `min` or `max` op on f32 or f64."""
+        return None
+
     def like(self, x: Value, number: float) -> Value:
         """A constant of the type of `x`."""
         return self.b.const(number, x.type)

@@ -28,6 +28,8 @@ def _power_of_two(e: Emitter, biased: Value) -> Value:
 
 def _scale(e: Emitter, x: Value, rounded: Value) -> Value:
     """`x * 2^n`, given `n + _SCALE_ROUNDER`. Two factors reach past f32's range."""
+    if (own := e.own_scale(x, rounded - _SCALE_ROUNDER)) is not None:
+        return own
     both = e.bits(rounded)
     first = both >> 1
     return x * _power_of_two(e, first) * _power_of_two(e, both - first)
@@ -67,7 +69,9 @@ def exp2(e: Emitter, x: Value) -> Value:
     x = e.clamp(x, -151.0, 129.0)
     n = e.b.math("rint", x)
     reduced = e.polynomial(e.b.cast(x - n, F32), (1.0, *coefficients.EXP2))
-    return _scale(e, reduced, e.b.cast(n, F32) + _SCALE_ROUNDER)
+    n = e.b.cast(n, F32)
+    own = e.own_scale(reduced, n)
+    return _scale(e, reduced, n + _SCALE_ROUNDER) if own is None else own
 
 
 def expm1(e: Emitter, x: Value) -> Value:

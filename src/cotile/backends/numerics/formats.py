@@ -118,22 +118,23 @@ def decode(e: Emitter, stored: Value, type: types.ScalarType) -> Value:
     return _decode_by_integers(e, stored, format)
 
 
-def _round_off(bits: Value, count: int) -> Value:
-    """`bits` shifted right by `count`, rounded to nearest even."""
-    return (bits + ((1 << count - 1) - 1) + (bits >> count & 1)) >> count
+def _half_added(bits: Value, count: int) -> Value:
+    """What a shift right by `count` turns into `bits` rounded to nearest even."""
+    return bits + ((1 << count - 1) - 1) + (bits >> count & 1)
 
 
 def _shorten(e: Emitter, x: Value, count: int) -> Value:
     """The bits of `x` less its last `count`, for a format with f32's exponent."""
     bits = e.view(x, U32)
-    return e.b.select(e.is_nan(x), (bits | _NAN) >> count, _round_off(bits, count))
+    return e.b.select(e.is_nan(x), _NAN, _half_added(bits, count)) >> count
 
 
 def _encode_by_integers(e: Emitter, x: Value, format: Format) -> Value:
     b, bits = e.b, e.view(x, U32)
     magnitude = e.view(bits & _MAGNITUDE, I32)
     rebased = magnitude - (_BIAS - format.bias << _MANTISSA)
-    normal = _round_off(rebased, _MANTISSA - format.mantissa)
+    dropped = _MANTISSA - format.mantissa
+    normal = _half_added(rebased, dropped) >> dropped
     # Adding this leaves the count of the smallest subnormals in the last bits.
     magic = e.like(x, 2.0 ** (_MANTISSA + 1 - format.bias - format.mantissa))
     subnormal = e.bits(e.view(magnitude, F32) + magic) - e.bits(magic)

@@ -13,6 +13,7 @@ from ...ir.rewrite import Rewriter
 from ...ir.types import ScalarType, Type, VarType, VectorType, with_element
 from . import convert, masks
 from .atomics import emit_atomic
+from .avx512 import Avx512Emitter
 from .convert import CARRIERS
 from .emitter import Emitter, Machine
 from .functions import INSTRUCTIONS, emit_function
@@ -209,4 +210,7 @@ def legalise(function: KernelDef, cpu: CpuTarget) -> KernelDef:
     illegal = {op for op in function.body.walk() if is_illegal(op, machine)}
     if not illegal and all(carried(p.type) is p.type for p in function.params):
         return function
-    return Legaliser(function, machine, illegal).run()
+    legaliser = Legaliser(function, machine, illegal)
+    if "avx512dq" in cpu.features:
+        legaliser.e = Avx512Emitter(legaliser.b, machine)
+    return legaliser.run()

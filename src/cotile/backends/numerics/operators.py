@@ -76,6 +76,8 @@ def _extreme(e: Emitter, name: str, x: Value, y: Value) -> Value:
     for value, limit in ((x, y), (y, x)):
         if _is_uniform_number(limit):
             return _extreme_with_constant(e, name, value, limit)
+    if (own := e.own_extreme(name, x, y)) is not None:
+        return own
     # The two orders of one machine instruction differ only on zeros and on NaN.
     if name == "min":
         return e.view(e.bits(e.at_most(x, y)) | e.bits(e.at_most(y, x)), x.elem)

@@ -12,30 +12,57 @@ from .body import Carried
 from .lockstep import Lockstep
 
 
-def _fold(b: IRBuilder, kind: str, vector: Value, count: int) -> Value:
-    while count > 1:
+def _narrowed(b: IRBuilder, kind: str, vector: Value, count: int, to: int) -> Value:
+    while count > to:
         count //= 2
         low, high = (b.shuffle(vector, vector, range(n, n + count)) for n in (0, count))
         vector = b.arith(kind, low, high)
-    return b.vec_extract(vector, 0)
+    return vector
 
 
-@contextmanager
-def reducing(body: Lockstep, carried: Carried) -> Iterator[None]:
-    """Around a vector loop: a partial result for each lane, combined at the end."""
-    b, count = body.b, body.lanes.count
-    partials = {cell: body.declare(cell) for cell in carried.reductions}
-    for cell, kind in carried.reductions.items():
+class Partials:
+    """A vector of partial results for each reduction, from here until `finish`."""
+
+    def __init__(self, b: IRBuilder, carried: Carried, lanes: int) -> None:
+        self._b, self._kinds, self._lanes = b, carried.reductions, lanes
+        self._vectors = {cell: b.var(self._start(cell, lanes)) for cell in self._kinds}
+
+    def _start(self, cell: Value, count: int) -> Value:
+        b, kind = self._b, self._kinds[cell]
         start = b.get(cell)
-        if kind in NEUTRAL:
-            start = b.const(NEUTRAL[kind], start.type)
-        b.set(partials[cell], b.spread(start, count))
-    yield
-    for cell, kind in carried.reductions.items():
-        total = _fold(b, kind, b.get(partials[cell]), count)
-        if kind in NEUTRAL:
-            total = b.arith(kind, b.get(cell), total)
-        b.set(cell, total)
+        return b.spread(
+            b.const(NEUTRAL[kind], start.type) if kind in NEUTRAL else start, count
+        )
+
+    @contextmanager
+    def continued(self, body: Lockstep) -> Iterator[None]:
+        """Around a short loop that has as many lanes."""
+        b, own = self._b, {cell: body.declare(cell) for cell in self._kinds}
+        for cell, vector in self._vectors.items():
+            b.set(own[cell], b.get(vector))
+        yield
+        for cell, vector in self._vectors.items():
+            b.set(vector, b.get(own[cell]))
+
+    @contextmanager
+    def joined(self, body: Lockstep) -> Iterator[None]:
+        """Around a loop of as many lanes or more, which starts afresh."""
+        b, own = self._b, {cell: body.declare(cell) for cell in self._kinds}
+        for cell in self._kinds:
+            b.set(own[cell], self._start(cell, body.lanes.count))
+        yield
+        for cell, kind in self._kinds.items():
+            part = _narrowed(b, kind, b.get(own[cell]), body.lanes.count, self._lanes)
+            b.set(self._vectors[cell], b.arith(kind, b.get(self._vectors[cell]), part))
+
+    def finish(self, *, cells_changed: bool) -> None:
+        b = self._b
+        for cell, kind in self._kinds.items():
+            vector = _narrowed(b, kind, b.get(self._vectors[cell]), self._lanes, 1)
+            total = b.vec_extract(vector, 0)
+            if cells_changed or kind in NEUTRAL:
+                total = b.arith(kind, b.get(cell), total)
+            b.set(cell, total)
 
 
 @contextmanager

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from ....arch.cpu import CpuTarget
 from ....ir.builder import IRBuilder
 from ....ir.core import Value, as_int
 from ....ir.types import I32, I64
-from .carry import iterating, reducing
+from .body import content_of, trip_count
+from .carry import Partials, iterating
 from .invariants import split_invariants
 from .lanes import Lanes
 from .lockstep import Lockstep
 from .plan import Plan
 from .ranges import Ranges
+
+# A lane adds up this many floats and starts afresh, so that long sums stay accurate.
+_RUN = 64
 
 
 class LoopEmitter:
@@ -20,8 +27,13 @@ class LoopEmitter:
     def __init__(self, b: IRBuilder, cpu: CpuTarget, plan: Plan) -> None:
         self._b, self._cpu, self._plan = b, cpu, plan
         self._ranges = Ranges(b, plan)
+        self._partials = Partials(b, plan.carried, plan.lanes)
 
     def emit(self) -> None:
+        self._emit_loops()
+        self._partials.finish(cells_changed=not self._plan.masks_rest)
+
+    def _emit_loops(self) -> None:
         b, plan, ranges = self._b, self._plan, self._ranges
         (begin, finish), (first, end) = ranges.live, ranges.main
         # Vectors stay aligned as the loop's first one is, unless nothing comes before.
@@ -58,12 +70,28 @@ class LoopEmitter:
         lanes = Lanes(b, plan.main_shapes, plan.main_lanes)
         body = Lockstep(lanes, self._cpu, plan.conditions.settled)
         once, repeated = split_invariants(plan)
-        with b.scf_if(runs), reducing(body, plan.carried):
+        with b.scf_if(runs):
             body.emit(once)
-            with b.scf_for(first, end, plan.main_lanes) as number:
+            with (
+                self._in_runs(first, end) as (start, stop),
+                self._partials.joined(body),
+                b.scf_for(start, stop, plan.main_lanes) as number,
+            ):
                 lanes.assign(plan.loop.body.args[0], self._counter(number))
                 with iterating(body, plan.carried, None):
                     body.emit(repeated)
+
+    @contextmanager
+    def _in_runs(self, first: Value, end: Value) -> Iterator[tuple[Value, Value]]:
+        b, plan = self._b, self._plan
+        length, trips = _RUN * plan.main_lanes, trip_count(plan.loop)
+        kinds = plan.carried.reductions.items()
+        sums = any(kind == "add" and content_of(c).is_float for c, kind in kinds)
+        if not sums or (trips is not None and trips <= length):
+            yield first, end
+            return
+        with b.scf_for(first, end, length) as start:
+            yield start, b.min(b.arith("add", start, length), end)
 
     def _emit_rest(self, first: Value, end: Value) -> None:
         b, plan = self._b, self._plan
@@ -81,7 +109,7 @@ class LoopEmitter:
         width = b.select(self._ranges.safe, b.const(plan.lanes, I64), 1)
         with (
             b.scf_if(runs),
-            reducing(body, plan.carried),
+            self._partials.continued(body),
             b.scf_for(first, end, width) as number,
         ):
             lanes.assign(plan.loop.body.args[0], self._counter(number))
