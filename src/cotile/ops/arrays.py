@@ -13,6 +13,7 @@ from ..ir.arithmetic import dtype_of
 from ..ir.types import scalar_type
 from ..runtime.tensors.memory import Unusable, element_type, named_dtype
 from ..runtime.tensors.pytorch import loaded_torch
+from .recording import touch_data
 
 # A NumPy or CuPy array, or a torch tensor.
 Tensor = Any
@@ -101,6 +102,7 @@ class Arrays:
         return np.empty(shape, _numpy_dtype(dtype))
 
     def copy(self, to: Tensor, source: Tensor) -> None:
+        touch_data()
         to[...] = source
 
     def may_overlap(self, x: Tensor, y: Tensor) -> bool:
@@ -159,6 +161,7 @@ class _Torch(Arrays):
         return like.new_empty(shape, dtype=_torch_dtype(dtype))
 
     def copy(self, to: Tensor, source: Tensor) -> None:
+        touch_data()
         to.copy_(source)
 
     def may_overlap(self, x: Tensor, y: Tensor) -> bool:

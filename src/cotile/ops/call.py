@@ -18,6 +18,7 @@ from .arrays import NUMPY, TORCH, Arrays, Tensor, library_of
 from .autograd import without_gradient
 from .devices import gpu_target
 from .dispatch import CPU, FORCED, Place, kernel_for
+from .recording import RECORDING, touch_data
 
 
 class Call:
@@ -145,10 +146,12 @@ class Call:
         self, shape: Sequence[int], dtype: str, order: Sequence[int] | None = None
     ) -> Tensor:
         """A new tensor, which `arrays.permute(it, order)` shows as row-major."""
-        like = self.tensors[0]
+        extents = shape if order is None else [shape[axis] for axis in order]
+        dense = self.arrays.empty(self.tensors[0], extents, dtype)
+        if (recording := RECORDING.get()) is not None:
+            recording.allocations.append(dense)
         if order is None:
-            return self.arrays.empty(like, shape, dtype)
-        dense = self.arrays.empty(like, [shape[axis] for axis in order], dtype)
+            return dense
         return self.arrays.permute(
             dense, sorted(range(len(order)), key=order.__getitem__)
         )
@@ -194,9 +197,13 @@ class Call:
 
     def touches_data(self) -> None:
         """Say that the operator reads or writes elements outside a kernel."""
+        touch_data()
 
     def run(self, spec: SourceSpec, *args: object) -> None:
-        kernel_for(spec, self.place, args)(*args)
+        kernel = kernel_for(spec, self.place, args)
+        kernel(*args)
+        if (recording := RECORDING.get()) is not None:
+            recording.launches.append((kernel, args))
 
     def finish(self, result: Tensor) -> Any:
         """What the operator returns for the tensor that `output` gave."""

@@ -10,6 +10,7 @@ from ..diagnostics import Diagnostic, LaunchError
 from ..ir import KernelDef
 from ..ir.lanes import UNSTATED, host_signature, stated_launch
 from .module import Kernel
+from .tracing import is_being_traced, untraced
 
 _EXTENT_LIMIT = 1 << 63
 
@@ -20,6 +21,8 @@ class LaneKernel(Kernel):
     def __call__(
         self, /, *args: object, grid: Any = None, block: Any = None, **kwargs: object
     ) -> Any:
+        if is_being_traced():
+            return untraced(self.__call__)(*args, grid=grid, block=block, **kwargs)
         if kwargs or len(args) != self._arity:
             args = self._in_order(args, kwargs)
         args += self._extents("grid", grid) + self._extents("block", block)

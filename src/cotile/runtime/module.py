@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..diagnostics import Diagnostic, LaunchError
 from .targets import Backend, Code, Launcher, report_of
+from .tracing import is_being_traced, untraced
 
 if TYPE_CHECKING:
     from ..backends.resources import Report
@@ -37,6 +38,8 @@ class Kernel:
         self._launch: Launcher | None = None
 
     def __call__(self, /, *args: object, **kwargs: object) -> Any:
+        if is_being_traced():
+            return untraced(self.__call__)(*args, **kwargs)
         if kwargs or len(args) != self._arity:
             args = self._in_order(args, kwargs)
         return (self._launch or self.load())(args)

@@ -12,7 +12,6 @@ import sys
 from ...backends.cpu.abi import ARG, CALL
 from ...backends.cpu.native import libc
 from ...backends.cpu.native.function import (
-    Function,
     build_natives,
     is_set,
     is_zero,
@@ -24,12 +23,11 @@ from ...backends.gpu.host.abi import REQUEST
 from ...ir import F32, F64, I1, I32, I64, PTR, U8, IRBuilder, KernelDef, Type, Value
 from ...ir.types import MAX_RANK
 from ..tensors.dlpack import DLTensor
+from . import cpython as py
 from .plans import MAX_PARAMS, PARAM, PLAN, TORCH, Kind
 
-# An object's header ends with its type.
-_OBJECT = Struct(head=Array(U8, object.__basicsize__ - 8), type=PTR)
 _ARRAY = Struct(
-    head=_OBJECT,
+    head=Array(U8, py.HEADER_BYTES),
     data=PTR,
     rank=I32,
     shape=PTR,
@@ -41,40 +39,28 @@ _ARRAY = Struct(
 _WRITEABLE = 0x400
 _LARGEST_STORAGE = 1 << 40
 
-_as_double = Function("PyFloat_AsDouble", (PTR,), F64)
-_as_integer = Function("PyLong_AsLongLongAndOverflow", (PTR, PTR), I64)
-_bytes_content = Function("PyBytes_AsString", (PTR,), PTR)
-_clear_error = Function("PyErr_Clear")
-_drop = Function("Py_DecRef", (PTR,))
-_get_attribute = Function("PyObject_GetAttr", (PTR, PTR), PTR)
-_keep = Function("Py_IncRef", (PTR,))
-_new_bytes = Function("PyBytes_FromStringAndSize", (PTR, I64), PTR)
-_release_gil = Function("PyEval_SaveThread", (), PTR)
-_take_gil = Function("PyEval_RestoreThread", (PTR,))
-_tuple_item = Function("PyTuple_GetItem", (PTR, I64), PTR)
 
-
-def _decline_if(b: IRBuilder, cond: Value) -> None:
+def decline_if(b: IRBuilder, cond: Value) -> None:
     return_if(b, cond, b.const(False, I1))
 
 
 def _decline_after_error(b: IRBuilder, cond: Value) -> None:
     with b.scf_if(cond):
-        _clear_error.run(b)
+        py.clear_error.run(b)
         b.ret(b.const(False, I1))
 
 
-def _has_type(
+def has_type(
     b: IRBuilder, value: Value, table: Struct, base: Value, name: str
 ) -> Value:
-    return b.cmp_eq(_OBJECT.load(b, value, "type"), table.load(b, base, name))
+    return b.cmp_eq(py.type_of(b, value), table.load(b, base, name))
 
 
 def _emit_axes(
     b: IRBuilder, arg: Value, rank: Value, shape: Value, strides: Value, unit: Value
 ) -> None:
     """Copy arrays of extents, and of strides that count `unit` bytes each."""
-    _decline_if(b, rank > MAX_RANK)
+    decline_if(b, rank > MAX_RANK)
     ARG.store(b, arg, "rank", rank)
     with b.scf_for(0, b.index(rank)) as axis:
         extent, stride = (
@@ -84,22 +70,16 @@ def _emit_axes(
         ARG.store(b, arg, "strides", stride * unit, axis)
 
 
-@native(PTR, PTR, PTR, result=I1, inline=True)
-def read_array(b: IRBuilder, param: Value, array: Value, arg: Value) -> None:
+def emit_array(b: IRBuilder, array: Value, arg: Value) -> Value:
+    """Fill all but the type in the `ARG` of a NumPy array, and give its dtype."""
     data, rank, shape, strides, dtype, flags = (
         _ARRAY.load(b, array, name)
         for name in ("data", "rank", "shape", "strides", "dtype", "flags")
     )
-    _decline_if(b, b.cmp_ne(dtype, PARAM.load(b, param, "numpy_dtype")))
     _emit_axes(b, arg, rank, shape, strides, b.index(1))
     ARG.store(b, arg, "data", data)
     ARG.store(b, arg, "read_only", b.index(is_zero(b, flags & _WRITEABLE)))
-    b.ret(b.const(True, I1))
-
-
-def _emit_call(b: IRBuilder, function: Value, argument: Value) -> Value:
-    arguments = [function, argument, b.const(0, PTR)]
-    return b.invoke("PyObject_CallFunctionObjArgs", arguments, PTR, fixed=1)
+    return dtype
 
 
 def _decline_freed(
@@ -108,16 +88,16 @@ def _decline_freed(
     """A view of a storage that was resized to nothing has its offset as its address."""
     address = b.bitcast(start, I64)
     with b.scf_if(address < _LARGEST_STORAGE):
-        answer = _emit_call(b, TORCH.load(b, torch, "storage_offset"), tensor)
+        answer = py.call_with(b, TORCH.load(b, torch, "storage_offset"), tensor)
         _decline_after_error(b, is_zero(b, answer))
-        offset = _as_integer(b, answer, b.stack(4))
-        _drop.run(b, answer)
-        _decline_if(b, b.cmp_eq(address, offset * size))
+        offset = py.as_integer(b, answer, b.stack(4))
+        py.drop.run(b, answer)
+        decline_if(b, b.cmp_eq(address, offset * size))
 
 
 def _expect(b: IRBuilder, answer: Value, singleton: Value) -> None:
     """Decline unless a new reference, or null after an error, is to `singleton`."""
-    _drop.run(b, answer)
+    py.drop.run(b, answer)
     _decline_after_error(b, b.cmp_ne(answer, singleton))
 
 
@@ -125,10 +105,16 @@ def _is_for_gpu(b: IRBuilder, plan: Value) -> Value:
     return is_set(b, PLAN.load(b, plan, "request"))
 
 
-@native(PTR, PTR, PTR, PTR, PTR, result=I1)
-def read_torch(
-    b: IRBuilder, plan: Value, param: Value, tensor: Value, arg: Value, device: Value
-) -> None:
+def is_torch(b: IRBuilder, plan: Value, value: Value) -> Value:
+    torch = PLAN.load(b, plan, "torch")
+    plain = has_type(b, value, TORCH, torch, "tensor_type")
+    return plain | has_type(b, value, TORCH, torch, "parameter_type")
+
+
+def emit_torch(
+    b: IRBuilder, plan: Value, tensor: Value, arg: Value, device: Value
+) -> Value:
+    """As `emit_array`, for a torch tensor. The dtype is DLPack's."""
     torch, false = PLAN.load(b, plan, "torch"), PLAN.load(b, plan, "false")
     described = b.stack(ctypes.sizeof(DLTensor))
 
@@ -139,24 +125,33 @@ def read_torch(
     _decline_after_error(b, is_set(b, status))
     data, shape, strides = (field(name, PTR) for name in ("data", "shape", "strides"))
     wanted = PLAN.load(b, plan, "device")
-    _decline_if(b, b.cmp_ne(field("device_type", I32), wanted))
+    decline_if(b, b.cmp_ne(field("device_type", I32), wanted))
     b.ptr_store(device, field("device_id", I32))
-    _decline_if(b, b.cmp_ne(field("dtype", I32), PARAM.load(b, param, "dlpack_dtype")))
-    _decline_if(b, is_zero(b, data) | is_zero(b, strides))
-    start, size = (
-        b.ptr_add(data, field("byte_offset", I64)),
-        PARAM.load(b, param, "size"),
-    )
+    decline_if(b, is_zero(b, data) | is_zero(b, strides))
+    start, dtype = b.ptr_add(data, field("byte_offset", I64)), field("dtype", I32)
+    bits = b.index((dtype >> 8) & 255)
+    decline_if(b, bits < 8)
+    size = bits >> 3
     _emit_axes(b, arg, field("ndim", I32), shape, strides, size)
     _decline_freed(b, torch, tensor, start, size)
     ARG.store(b, arg, "data", start)
     ARG.store(b, arg, "read_only", 0)
-    _expect(b, _emit_call(b, TORCH.load(b, torch, "is_neg"), tensor), false)
+    _expect(b, py.call_with(b, TORCH.load(b, torch, "is_neg"), tensor), false)
+    return dtype
+
+
+@native(PTR, PTR, PTR, PTR, PTR, result=I1)
+def read_torch(
+    b: IRBuilder, plan: Value, param: Value, tensor: Value, arg: Value, device: Value
+) -> None:
+    dtype = emit_torch(b, plan, tensor, arg, device)
+    decline_if(b, b.cmp_ne(dtype, PARAM.load(b, param, "dlpack_dtype")))
+    torch, false = PLAN.load(b, plan, "torch"), PLAN.load(b, plan, "false")
     with b.scf_if(is_set(b, PARAM.load(b, param, "written"))):
         name = TORCH.load(b, torch, "requires_grad")
-        _expect(b, _get_attribute(b, tensor, name), false)
+        _expect(b, py.get_attribute(b, tensor, name), false)
         bump = TORCH.load(b, torch, "increment_version")
-        _expect(b, _emit_call(b, bump, tensor), PLAN.load(b, plan, "none"))
+        _expect(b, py.call_with(b, bump, tensor), PLAN.load(b, plan, "none"))
     b.ret(b.const(True, I1))
 
 
@@ -165,12 +160,11 @@ def read_tensor(
     b: IRBuilder, plan: Value, param: Value, value: Value, arg: Value, device: Value
 ) -> None:
     ARG.store(b, arg, "dtype", PARAM.load(b, param, "dtype"))
-    with b.scf_if(_has_type(b, value, PLAN, plan, "array_type")):
-        _decline_if(b, _is_for_gpu(b, plan))
-        b.ret(read_array(b, param, value, arg))
-    torch = PLAN.load(b, plan, "torch")
-    plain = _has_type(b, value, TORCH, torch, "tensor_type")
-    _decline_if(b, ~(plain | _has_type(b, value, TORCH, torch, "parameter_type")))
+    with b.scf_if(has_type(b, value, PLAN, plan, "array_type")):
+        decline_if(b, _is_for_gpu(b, plan))
+        dtype = emit_array(b, value, arg)
+        b.ret(b.cmp_eq(dtype, PARAM.load(b, param, "numpy_dtype")))
+    decline_if(b, ~is_torch(b, plan, value))
     b.ret(read_torch(b, plan, param, value, arg, device))
 
 
@@ -181,16 +175,16 @@ def read_number(
     kind, place = PARAM.load(b, param, "kind"), ARG.address(b, arg, "data")
     wants_integer = b.cmp_eq(kind, int(Kind.INTEGER))
     real = b.var(F64)
-    is_float, is_other = b.scf_if_else(_has_type(b, value, PLAN, plan, "float_type"))
+    is_float, is_other = b.scf_if_else(has_type(b, value, PLAN, plan, "float_type"))
     with is_float:
-        _decline_if(b, wants_integer)
-        b.set(real, _as_double(b, value))
+        decline_if(b, wants_integer)
+        b.set(real, py.as_double(b, value))
     with is_other:
-        is_int = _has_type(b, value, PLAN, plan, "int_type")
-        _decline_if(b, ~(is_int | _has_type(b, value, PLAN, plan, "bool_type")))
+        is_int = has_type(b, value, PLAN, plan, "int_type")
+        decline_if(b, ~(is_int | has_type(b, value, PLAN, plan, "bool_type")))
         overflow = b.stack(4)
-        whole = _as_integer(b, value, overflow)
-        _decline_if(b, is_set(b, b.ptr_load(overflow, I32)))
+        whole = py.as_integer(b, value, overflow)
+        decline_if(b, is_set(b, b.ptr_load(overflow, I32)))
         with b.scf_if(wants_integer):
             # On a little-endian machine a narrower type is the start of this word.
             b.ptr_store(place, whole)
@@ -215,38 +209,38 @@ def fill_request(b: IRBuilder, plan: Value, request: Value, device: Value) -> No
     b.ret(b.const(True, I1))
 
 
-def _return_object(b: IRBuilder, plan: Value, name: str) -> None:
+def return_object(b: IRBuilder, plan: Value, name: str) -> None:
     value = PLAN.load(b, plan, name)
-    _keep.run(b, value)
+    py.keep.run(b, value)
     b.ret(value)
 
 
 @native(PTR, PTR, result=PTR)
 def cotile_call(b: IRBuilder, owner: Value, values: Value) -> None:
     """`owner` is the plan, as bytes, and `values` has an item for each parameter."""
-    plan = _bytes_content(b, owner)
+    plan = py.bytes_content(b, owner)
     call, args = b.stack(CALL.size), b.stack((MAX_PARAMS + 1) * ARG.size)
     count, device = PLAN.load(b, plan, "params"), b.stack(4)
     with b.scf_for(0, count) as position:
         param = PARAM.at(b, b.ptr_add(plan, PLAN.size), position)
-        value, arg = _tuple_item(b, values, position), ARG.at(b, args, position)
+        value, arg = py.tuple_item(b, values, position), ARG.at(b, args, position)
         return_if(b, is_zero(b, value), value)
         is_tensor = b.cmp_eq(PARAM.load(b, param, "kind"), int(Kind.TENSOR))
         tensor, number = b.scf_if_else(is_tensor)
         with tensor, b.scf_if(~read_tensor(b, plan, param, value, arg, device)):
-            _return_object(b, plan, "false")
+            return_object(b, plan, "false")
         with number, b.scf_if(~read_number(b, plan, param, value, arg)):
-            _return_object(b, plan, "false")
+            return_object(b, plan, "false")
     with b.scf_if(_is_for_gpu(b, plan)):
         filled = fill_request(b, plan, ARG.at(b, args, count), b.ptr_load(device, I32))
         with b.scf_if(~filled):
-            _return_object(b, plan, "false")
-    thread = _release_gil(b)
+            return_object(b, plan, "false")
+    thread = py.release_gil(b)
     status = b.invoke(PLAN.load(b, plan, "entry"), [call, args], I32)
-    _take_gil.run(b, thread)
+    py.take_gil.run(b, thread)
     with b.scf_if(is_zero(b, status) & is_zero(b, PLAN.load(b, plan, "returns"))):
-        _return_object(b, plan, "none")
-    b.ret(_new_bytes(b, call, CALL.size))
+        return_object(b, plan, "none")
+    b.ret(py.new_bytes(b, call, CALL.size))
 
 
 def build_bridge() -> list[KernelDef]:

@@ -11,6 +11,7 @@ import ctypes
 import sys
 from collections.abc import Callable, Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -26,9 +27,11 @@ from .plans import MAX_PARAMS, PARAM, PLAN, TORCH, Kind
 Fastcall = Callable[[tuple[object, ...]], bytes | bool | None]
 
 _METH_O = 8
+METH_FASTCALL = 0x80
 _DESCRIBE_OFFSET = 40  # Of `dltensor_from_py_object_no_sync` in `DLPackExchangeAPI`.
 _STREAM_OFFSET = 48  # Of `current_work_stream`, which every producer has.
 _KNOWN_NUMPY = ("1.", "2.")
+IS_NATIVE = sys.implementation.name == "cpython" and np.__version__[:2] in _KNOWN_NUMPY
 
 
 class _MethodDef(ctypes.Structure):
@@ -52,12 +55,24 @@ def _build_bridge(cpu: CpuTarget) -> list[KernelDef]:
     return build_bridge()
 
 
+def method_of(name: bytes, function: int, flags: int) -> int:
+    """The address of a lasting `PyMethodDef`."""
+    method = _MethodDef(name, function, flags)
+    _pin(method)
+    return ctypes.addressof(method)
+
+
+def new_builtin(method: int, plan: bytes) -> Any:
+    prototype = ctypes.PYFUNCTYPE(
+        ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
+    )
+    return prototype(("PyCFunction_NewEx", ctypes.pythonapi))(method, plan, None)
+
+
 @cache
 def _method() -> int:
     library = load_library(f"bridge {object.__basicsize__}", _build_bridge)
-    method = _MethodDef(b"launch", library.symbols["cotile_call"], _METH_O)
-    _pin(method)
-    return ctypes.addressof(method)
+    return method_of(b"launch", library.symbols["cotile_call"], _METH_O)
 
 
 _torch = ctypes.create_string_buffer(TORCH.size)
@@ -87,7 +102,21 @@ def _describe_torch(tensor_type: type) -> None:
             storage_offset=_pin(torch.Tensor.storage_offset),
             requires_grad=_pin(sys.intern("requires_grad")),
             increment_version=_pin(torch.autograd.graph.increment_version),
+            is_grad_enabled=_pin(torch.is_grad_enabled),
         )
+
+
+def pack_plan(device: int = CPU_DEVICE, **fields: int) -> bytes:
+    types = {f"{t.__name__}_type": id(t) for t in (int, bool, float, str, tuple)}
+    return PLAN.pack(
+        torch=ctypes.addressof(_torch),
+        device=device,
+        array_type=id(np.ndarray),
+        none=id(None),
+        false=id(False),
+        **types,
+        **fields,
+    )
 
 
 def _pack_param(type: Type, written: bool) -> bytes | None:
@@ -98,7 +127,6 @@ def _pack_param(type: Type, written: bool) -> bytes | None:
             numpy_dtype=_pin(dtype_of(type.elem)),
             dtype=dtype_number(type.elem),
             dlpack_dtype=dlpack_dtype(type.elem),
-            size=type.elem.size,
         )
     if type is F32 or type is F64:
         return PARAM.pack(kind=Kind.F32 if type is F32 else Kind.F64)
@@ -124,26 +152,11 @@ def make_fastcall(
     """
     types = [param.type for param in kernel.params]
     params = [packed for packed in map(_pack_param, types, written) if packed]
-    known = sys.implementation.name == "cpython" and np.__version__[:2] in _KNOWN_NUMPY
-    if not known or len(params) != len(types) or len(params) > MAX_PARAMS:
+    if not IS_NATIVE or len(params) != len(types) or len(params) > MAX_PARAMS:
         return lambda args: False
-    plan = PLAN.pack(
-        entry=entry,
-        params=len(params),
-        returns=kernel.result_type is not None,
-        torch=ctypes.addressof(_torch),
-        request=request,
-        device=device,
-        array_type=id(np.ndarray),
-        int_type=id(int),
-        bool_type=id(bool),
-        float_type=id(float),
-        none=id(None),
-        false=id(False),
+    returns = kernel.result_type is not None
+    plan = pack_plan(
+        device, entry=entry, params=len(params), returns=returns, request=request
     )
-    prototype = ctypes.PYFUNCTYPE(
-        ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
-    )
-    new_function = prototype(("PyCFunction_NewEx", ctypes.pythonapi))
-    function: Fastcall = new_function(_method(), plan + b"".join(params), None)
+    function: Fastcall = new_builtin(_method(), plan + b"".join(params))
     return function

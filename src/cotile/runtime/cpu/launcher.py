@@ -122,6 +122,13 @@ class CpuLauncher:
         self._enter = ENTRY_TYPE(self.entry)
         self._fastcall = make_fastcall(kernel, code.written, self.entry)
 
+    @property
+    def only_fails_or_writes(self) -> bool:
+        """Whether it returns nothing, and has no print, warning or C++ call."""
+        code = self._code
+        warns = any(site.severity != "error" for site in code.sites)
+        return not (warns or code.prints or code.calls or self._kernel.result_type)
+
     def launch(self, args: tuple[object, ...]) -> object:
         if self._code.prints:
             flush_output()

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from enum import IntEnum
 
+from ...backends.cpu.abi import ARG
 from ...backends.cpu.structs import Struct
 from ...ir import I32, I64, PTR
 
 MAX_PARAMS = 64
+MAX_BUFFERS = 32
 
 
 class Kind(IntEnum):
@@ -32,6 +34,8 @@ PLAN = Struct(
     int_type=PTR,
     bool_type=PTR,
     float_type=PTR,
+    str_type=PTR,
+    tuple_type=PTR,
     none=PTR,
     false=PTR,
 )
@@ -41,7 +45,6 @@ PARAM = Struct(
     numpy_dtype=PTR,
     dtype=I32,
     dlpack_dtype=I32,
-    size=I64,
     lowest=I64,
     highest=I64,
 )
@@ -56,4 +59,11 @@ TORCH = Struct(
     storage_offset=PTR,
     requires_grad=PTR,  # The attribute's name.
     increment_version=PTR,
+    is_grad_enabled=PTR,
 )
+
+# A script's steps are this header, and for each `LAUNCH` an `OPERAND` a parameter.
+SCRIPT = Struct(launches=I64)
+LAUNCH = Struct(entry=PTR, params=I64)
+# A tensor lies `offset` bytes into a buffer. Any other operand has the buffer -1.
+OPERAND = Struct(buffer=I64, offset=I64, arg=ARG)
