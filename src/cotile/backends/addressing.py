@@ -46,6 +46,15 @@ class Mapped:
     locate: Callable[[Sequence[Value]], Place]
 
 
+@dataclass(frozen=True)
+class Sliding(Mapped):
+    """A matrix whose row `i` is the window of `line` at `offset + i * stride`."""
+
+    line: Box
+    offset: Value
+    stride: Value
+
+
 Tile = Box | Mapped
 
 
@@ -206,11 +215,13 @@ class Addressing:
                 scaled = [stride * tile.strides[0] for stride in strides]
                 box = self.buffer(tile.elem, ptr, extents, scaled)
                 return replace(box, inside=tile.inside)
-        return Mapped(
-            tile.elem,
-            extents,
-            lambda at: self.locate_any(tile, [offset + self.dot(at, strides)]),
-        )
+
+        def locate(indices: Sequence[Value]) -> Place:
+            return self.locate_any(tile, [offset + self.dot(indices, strides)])
+
+        if isinstance(tile, Box) and len(strides) == 2 and as_int(strides[1]) == 1:
+            return Sliding(tile.elem, extents, locate, tile, offset, strides[0])
+        return Mapped(tile.elem, extents, locate)
 
     def picker(self, index: Value) -> Callable[..., Value]:
         """A function that gives its argument number `index`, or else its last."""

@@ -49,6 +49,9 @@ class _Convolution(SourceSpec):
             for axis, value in enumerate(pair):
                 require_int(f"{name}[{axis}]", value)
 
+    def _kind(self, arch: str) -> str:
+        return "gpu" if is_gpu(arch) else "nhwc" if self.channels_last else "nchw"
+
     def _macros(self) -> dict[str, object]:
         return {
             "T": co_type(self.dtype),
@@ -86,15 +89,41 @@ class Conv2dSpec(_Convolution):
 
     def candidates(self, arch: str) -> Mapping[str, Sequence[int]]:
         if is_gpu(arch):
-            return dict(
-                tile_pixels=(64, 128), tile_filters=(64, 128), tile_depth=(32, 64)
-            )
+            sides = (64, 128)
+            return {"tile_pixels": sides, "tile_filters": sides, "tile_depth": (32, 64)}
         return {"tile_pixels": (64, 96, 192, 256), "tile_filters": (128, 256, 512)}
 
     def recipe(self, arch: str) -> Recipe:
-        kind = "gpu" if is_gpu(arch) else "nhwc" if self.channels_last else "nchw"
         flags = {"GROUPED": int(self.grouped), "POINTWISE": int(self.pointwise)}
-        return Recipe(f"conv2d_{kind}.co", self._macros() | flags)
+        return Recipe(f"conv2d_{self._kind(arch)}.co", self._macros() | flags)
+
+
+@dataclass(frozen=True)
+class DepthwiseConv2dSpec(_Convolution):
+    """The same convolution summed tap by tap, for groups too narrow for a product."""
+
+    tile_rows: int | None = tunable()
+    tile_columns: int | None = tunable()
+    tile_channels: int | None = tunable()
+    tile_pixels: int | None = tunable()
+    threads: int | None = tunable()
+
+    def defaults(self, arch: str) -> Mapping[str, int]:
+        if is_gpu(arch):
+            return {"threads": 128}
+        if self.channels_last:
+            return {"tile_rows": 14, "tile_columns": 14, "tile_channels": 32}
+        return {"tile_pixels": 2048}
+
+    def candidates(self, arch: str) -> Mapping[str, Sequence[int]]:
+        return {name: (n // 2, n, 2 * n) for name, n in self.defaults(arch).items()}
+
+    def recipe(self, arch: str) -> Recipe:
+        return Recipe(f"depthwise_{self._kind(arch)}.co", self._macros())
+
+
+def build_depthwise_conv2d(spec: DepthwiseConv2dSpec, arch: str = "cpu") -> KernelDef:
+    return build_spec(spec, arch)
 
 
 def build_conv2d(spec: Conv2dSpec, arch: str = "cpu") -> KernelDef:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from ..kernels.activations import ACTIVATIONS
-from ..kernels.convolution import Conv2dSpec
+from ..kernels.convolution import Conv2dSpec, DepthwiseConv2dSpec
 from ..kernels.spec import SourceSpec, is_gpu
 from ..runtime.cpu.threads import get_num_threads
 from .arrays import Tensor
@@ -164,6 +164,20 @@ def _plan(call: Call, dtype: str, options: _Options) -> _Plan:
         grouped=geometry.groups > 1,
         pointwise=taps == strides == (1, 1) and before == after == (0, 0),
     )
+    if geometry.channels == geometry.filters == geometry.groups or (
+        not last and geometry.filters <= 4 * geometry.groups
+    ):
+        spec = DepthwiseConv2dSpec(
+            dtype,
+            taps,
+            strides,
+            dilations,
+            last,
+            flip,
+            bias is not None,
+            residual is not None,
+            activation,
+        )
     shape = geometry.output_shape[0 if batched else 1 :]
     scalars = geometry.groups, *before
     return _Plan(spec, shape, None if x.ndim == 4 else view, order, scalars)

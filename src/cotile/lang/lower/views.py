@@ -131,6 +131,18 @@ def _view(ctx: Context, node: n.View, source: Value) -> Value:
     return b.strided(flat, sum(others, first), tile, strides)
 
 
+def _every(ctx: Context, node: n.View, source: Value) -> Value:
+    b, rank = ctx.b, source.tensor.rank
+    given = _per_axis(ctx, node, node.args, source, "the list of steps")
+    steps = _filled(given, [b.index(1)] * rank)
+    for step in steps:
+        hint = "make every step at least 1"
+        ctx.check(node, step > 0, "invalid-extent", hint, "a step is ", step)
+    steps = [b.max(step, 1) for step in steps]
+    extents = list(map(b.cdiv, extents_of(ctx, source), steps))
+    return b.window(source, [0] * rank, extents, steps)
+
+
 def _chunk_extent(
     ctx: Context, node: n.View, axis: int, extent: Value, count: Value
 ) -> Value:
@@ -231,6 +243,7 @@ _OPERATIONS: dict[str, _Tile] = {
     "subspan": _subspan,
     "modspan": _modspan,
     "view": _view,
+    "every": _every,
     "chunk": _chunk,
     "chunkat": _chunkat,
     "span_as": _span_as,

@@ -31,7 +31,7 @@ _BITS_IN_C = {"|": 0, "^": 1, "&": 2}
 _ATTRIBUTES = ("launch_bounds", "maxnreg", "schedule")
 _CONSTANTS = {"true": (True, I1), "false": (False, I1), "inf": (math.inf, F32)}
 _POSITIONS = {"subspan": "at", "modspan": "at", "chunk": "at", "view": "from"}
-_MEMBERS = ("span", "data", "at", "chunkat", "span_as", "sqz", *_POSITIONS)
+_MEMBERS = ("span", "data", "at", "chunkat", "span_as", "sqz", "every", *_POSITIONS)
 _UNSUPPORTED_MEMBERS = {
     "map": "no public target maps buffers: use a view, or dma.copy",
     "remap": "no public target maps buffers: use a view, or dma.copy",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 
@@ -11,10 +12,61 @@ from .context import Context
 Casts = tuple[ScalarType, ...]
 
 _MAX_TRANSPOSE = 16
+# Up to this step, loading every element and dropping some beats loading one by one.
+MAX_STEP = 4
+_FEWEST_LANES = 4
 
 
 def convert(b: IRBuilder, value: Value, casts: Casts) -> Value:
     return reduce(b.cast, casts, value)
+
+
+def _emit_rows(
+    b: IRBuilder,
+    rows: Value,
+    cols: Value,
+    most_lanes: int,
+    move: Callable[[Value, Value, int], None],
+) -> None:
+    """Cover a matrix with `move(row, column, lanes)`, and return from the routine.
+
+    All rows take the widest vector that fits, whose last position overlaps the one
+    before it. So a short row costs neither a mask nor a choice.
+    """
+    lanes = most_lanes
+    while lanes >= _FEWEST_LANES:
+        with b.scf_if(cols >= lanes):
+            last = cols - lanes
+            with b.scf_for(0, rows) as row:
+                if lanes == most_lanes:
+                    with b.scf_for(0, last, lanes) as col:
+                        move(row, col, lanes)
+                else:
+                    move(row, b.index(0), lanes)
+                move(row, last, lanes)
+            b.ret()
+        lanes //= 2
+    with b.scf_for(0, cols) as col, b.scf_for(0, rows) as row:
+        move(row, col, 1)
+    b.ret()
+
+
+def _load_every(b: IRBuilder, at: Value, type: VectorType, step: int) -> Value:
+    """The elements `step` apart from `at` on. Nothing after the last is touched."""
+    lanes = type.count
+    vector = b.ptr_load(at, type)
+    last = (lanes - 1) * step
+    # Where each lane's element is: in `vector` if below `lanes`, and else in memory.
+    places = list(range(0, last + 1, step))
+    for part in range(1, step):
+        start = min(part * lanes, last + 1 - lanes)
+        picks = [
+            lanes + place - start if place // lanes == part else min(place, lanes - 1)
+            for place in places
+        ]
+        vector = b.shuffle(vector, b.ptr_load(b.ptr_add(at, start), type), picks)
+        places = [n if p // lanes <= part else p for n, p in enumerate(places)]
+    return vector
 
 
 @dataclass(frozen=True)
@@ -27,17 +79,14 @@ class Fill:
         dst, row_stride, col_stride, rows, cols, value = params
         b = ctx.b
 
-        def fill(stride: Value | int, *, vector: bool) -> None:
-            with b.scf_for(0, rows) as row:
-                line = b.ptr_add(dst, row * row_stride)
-                with b.scf_for(0, cols, independent=vector) as col:
-                    b.ptr_store(b.ptr_add(line, col * stride), value)
+        def fill(row: Value, col: Value, lanes: int) -> None:
+            spread = value if lanes == 1 else b.spread(value, lanes)
+            b.ptr_store(b.ptr_add(b.ptr_add(dst, row * row_stride), col), spread)
 
-        ctx.branch(
-            b.cmp_eq(col_stride, 1),
-            lambda: fill(1, vector=True),
-            lambda: fill(col_stride, vector=False),
-        )
+        with b.scf_if(b.cmp_eq(col_stride, 1)):
+            _emit_rows(b, rows, cols, ctx.cpu.lanes(self.stored.size), fill)
+        with b.scf_for(0, rows) as row, b.scf_for(0, cols) as col:
+            b.ptr_store(b.ptr_add(dst, row * row_stride + col * col_stride), value)
 
 
 @dataclass(frozen=True)
@@ -45,26 +94,30 @@ class Copy:
     """`(dst, row_stride, col_stride, src, row_stride, col_stride, rows, cols)`.
 
     `casts` lead from the type in `src` to the type in `dst`. The two do not overlap.
-    With `unit`, both column strides are 1.
+    With `unit`, the column strides are 1 in `dst` and `step` in `src`.
     """
 
     casts: Casts
     unit: bool
+    step: int = 1
 
     def emit(self, ctx: Context, *params: Value) -> None:
         dst, dst_row, dst_col, src, src_row, src_col, rows, cols = params
         b = ctx.b
 
-        def by_rows(dst_step: Value | int, src_step: Value | int, vector: bool) -> None:
-            with b.scf_for(0, rows) as row:
-                to, at = b.ptr_add(dst, row * dst_row), b.ptr_add(src, row * src_row)
-                with b.scf_for(0, cols, independent=vector) as col:
-                    value = b.ptr_load(b.ptr_add(at, col * src_step), self.casts[0])
-                    converted = convert(b, value, self.casts)
-                    b.ptr_store(b.ptr_add(to, col * dst_step), converted)
+        widest = ctx.cpu.lanes(max(type.size for type in self.casts))
+
+        def move(row: Value, col: Value, lanes: int) -> None:
+            at = b.ptr_add(b.ptr_add(src, row * src_row), col * self.step)
+            if lanes == 1:
+                value = b.ptr_load(at, self.casts[0])
+            else:
+                value = _load_every(b, at, VectorType(self.casts[0], lanes), self.step)
+            to = b.ptr_add(b.ptr_add(dst, row * dst_row), col)
+            b.ptr_store(to, convert(b, value, self.casts))
 
         if self.unit:
-            by_rows(1, 1, True)
+            _emit_rows(b, rows, cols, widest, move)
             return
         # Exchange the axes where that gives the destination a column stride of 1.
         swap = b.cmp_ne(dst_col, 1) & b.cmp_eq(dst_row, 1)
@@ -72,10 +125,11 @@ class Copy:
             (b.select(swap, second, first), b.select(swap, first, second))
             for first, second in ((dst_row, dst_col), (src_row, src_col), (rows, cols))
         )
-        side = min(_MAX_TRANSPOSE, ctx.cpu.lanes(max(t.size for t in self.casts)))
+        side = min(_MAX_TRANSPOSE, widest)
         with b.scf_if(b.cmp_eq(dst_col, 1)):
             with b.scf_if(b.cmp_eq(src_col, 1)):
-                by_rows(1, 1, True)
+                unit = Copy(self.casts, unit=True)
+                ctx.call(unit, dst, dst_row, 1, src, src_row, 1, rows, cols)
                 b.ret()
             with b.scf_if(b.cmp_eq(src_row, 1) & (rows >= side) & (cols >= side)):
                 # The last square of an axis overlaps the one before it.
@@ -85,7 +139,10 @@ class Copy:
                     at = b.ptr_add(src, col * src_col + row)
                     self._emit_square(b, side, to, dst_row, at, src_col)
                 b.ret()
-        by_rows(dst_col, src_col, False)
+        with b.scf_for(0, rows) as row, b.scf_for(0, cols) as col:
+            at = b.ptr_add(b.ptr_add(src, row * src_row), col * src_col)
+            to = b.ptr_add(b.ptr_add(dst, row * dst_row), col * dst_col)
+            b.ptr_store(to, convert(b, b.ptr_load(at, self.casts[0]), self.casts))
 
     def _emit_square(
         self,
