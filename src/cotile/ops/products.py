@@ -9,10 +9,12 @@ from math import prod
 import numpy as np
 
 from ..kernels.activations import ACTIVATIONS
-from ..kernels.matmul import MAX_BATCH_AXES, SKINNY_ROWS, MatmulSpec
-from ..kernels.spec import is_gpu
+from ..kernels.matmul import MAX_BATCH_AXES, MatmulSpec
+from ..kernels.tiled_product import FEW_ROWS
 from .arrays import Tensor
 from .call import Call
+from .operands import oriented
+from .split_k import run_split, split_count
 
 _spec = cache(MatmulSpec)
 _ACTIVATIONS = (None, *ACTIVATIONS)
@@ -86,19 +88,26 @@ def _product(
         c = result = call.output(outer if is_vector else (*outer, columns), dtype)
         rows = prod(outer)
         if is_vector:
-            b, transposed = b.reshape(1, depth), True
+            b = b.reshape(depth, 1)
+        elif transposed:
+            b = b.swapaxes(0, 1)
         if len(left) != 2 or is_vector:
             a, c = a.reshape(rows, depth), c.reshape(rows, columns)
+        if (splits := split_count(call.target, rows, columns, depth)) > 1:
+            run_split(call, splits, a, b, c, bias, activation)
+            return call.finish(result)
 
-    if is_gpu(call.target) and call.arrays.strides(b)[-2] == 1:
-        # A GPU would first copy a tensor whose last stride is not 1.
-        b, transposed = b.swapaxes(-1, -2), not transposed
-    has_bias, skinny = bias is not None, rows <= SKINNY_ROWS
-    spec = _spec(dtype, c.ndim - 2, transposed, has_bias, activation, skinny)
-    if has_bias:
-        call.run(spec, a, b, bias, c)
-    else:
-        call.run(spec, a, b, c)
+    (a, transposed_a), (b, transposed_b) = oriented(call, a, -1), oriented(call, b, -2)
+    spec = _spec(
+        dtype,
+        c.ndim - 2,
+        bias is not None,
+        activation,
+        transposed_a=transposed_a,
+        transposed_b=transposed_b,
+        few_rows=rows <= FEW_ROWS,
+    )
+    call.run(spec, a, b, *([] if bias is None else [bias]), c)
     return call.finish(result)
 
 

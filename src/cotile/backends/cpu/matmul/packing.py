@@ -40,7 +40,7 @@ class Pack:
             ]
             for row in rows:
                 for column in range(0, width, CACHE_LINE // self.casts[0].size):
-                    b.prefetch(b.ptr_add(row, _BAND * group * stride + column), 2)
+                    b.prefetch(b.ptr_add(row, _BAND * group * stride + column))
             to = b.ptr_add(packed, (panel * words + k) * width)
             for column in range(0, width, self.shape.lanes):
                 lines = [b.ptr_add(row, column) for row in rows]
@@ -71,7 +71,7 @@ class PackColumns:
             )
             lines = []
             for _ in range(lanes):
-                b.prefetch(b.ptr_add(at, lanes * stride), 2)
+                b.prefetch(b.ptr_add(at, lanes * stride))
                 lines.append(self.terms.load_along(b, at, self.casts))
                 at = b.ptr_add(at, stride)
             to = b.ptr_add(packed, (panel * words + k) * width + column)

@@ -23,8 +23,8 @@ GROUP = 4
 DEPTH = 1024
 # Words of K that pass between loading and storing the sums, where K runs across lines.
 _BAND = 8
-_LEVEL = 2
-_AHEAD = 1
+# How far along those lines the prefetching is ahead.
+_LEAD_BYTES = 1024
 # The bits below the point in the share of the prefetching that one pass has.
 _FRACTION = 16
 
@@ -133,9 +133,9 @@ class Dots(_Tiles):
 
         rest = p.steps % terms.span
         with b.scf_for(0, p.steps - rest, terms.span) as k:
-            ahead = _AHEAD * GROUP * p.line + self.prefetched(number, k, p.steps)
+            ahead = GROUP * p.line + self.prefetched(number, k, p.steps)
             for line in lines:
-                b.prefetch(b.ptr_add(line, ahead), _LEVEL)
+                b.prefetch(b.ptr_add(line, ahead))
             step(k, lambda words: words)
         with b.scf_if(rest > 0):
             # The last register moves back, and drops the steps that it repeats.
@@ -208,12 +208,14 @@ class Across(_Tiles):
         ]
         cells = [[b.var(b.ptr_load(at, terms.sums)) for at in row] for row in places]
         rows = self.factor_rows(number, vectors)
-        with b.scf_for(band, stop) as word:
-            later = band + _AHEAD * _BAND + self.prefetched(number, word - band, _BAND)
+        upcoming = self._upcoming(band, w)
+
+        def step(word: Value) -> None:
+            later = self.prefetched(number, word - band, _BAND)
             for n in range(group):
-                ahead = b.ptr_add(p.matrix, (later * group + n) * p.line + w)
+                ahead = b.ptr_add(upcoming, (later * group + n) * p.line)
                 for at in range(0, count * lanes, CACHE_LINE // self.casts[0].size):
-                    b.prefetch(b.ptr_add(ahead, at), _LEVEL)
+                    b.prefetch(b.ptr_add(ahead, at))
             lines = [b.ptr_add(p.matrix, word * group * p.line)]
             if group > 1:
                 second = b.ptr_add(lines[0], p.line), b.bitcast(p.zeros, p.matrix.type)
@@ -224,8 +226,27 @@ class Across(_Tiles):
             ]
             factors = [partial(self._spread, b.ptr_add(row, word)) for row in rows]
             self.multiply(cells, factors, matrix)
+
+        done = band
+        if vectors == 1:
+            # Unrolled, each load has a steady stride, which the hardware foresees.
+            whole = b.cmp_eq(stop - band, _BAND)
+            with b.scf_if(whole):
+                for n in range(_BAND):
+                    step(band + n)
+            done = b.select(whole, stop, band)
+        with b.scf_for(done, stop) as word:
+            step(word)
         for at, cell in zip(chain(*places), chain(*cells), strict=True):
             b.ptr_store(at, b.get(cell))
+
+    def _upcoming(self, band: Value, w: Value) -> Value:
+        """The piece to prefetch: further along this band, or else in the next."""
+        b, p, piece = self.b, self.p, GROUP * self.terms.lanes
+        end = b.cdiv(p.width, piece) * piece
+        column = w + b.min(_LEAD_BYTES // self.casts[0].size, end)
+        wrapped = b.select(column < end, 0, _BAND * self.terms.group * p.line - end)
+        return b.ptr_add(p.matrix, band * self.terms.group * p.line + column + wrapped)
 
     def _spread(self, at: Value) -> Value:
         return self.b.spread(self.b.ptr_load(at, self.terms.word), self.terms.lanes)
