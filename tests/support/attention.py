@@ -13,6 +13,7 @@ def reference(
     align="top_left",
     window=None,
     lengths=None,
+    sinks=None,
 ):
     """The result and its statistics, with the arguments of `ops.attention`."""
     q, k, v = (x.astype(np.float64) for x in (q, k, v))
@@ -31,8 +32,27 @@ def reference(
     with np.errstate(all="ignore"):
         scores = q @ k.swapaxes(2, 3) * (size**-0.5 if scale is None else scale)
         scores = np.where(seen, scores + bias, -np.inf)
-        peak = scores.max(3, initial=-np.inf, keepdims=True)
+        sink = np.full(heads, -np.inf) if sinks is None else sinks.astype(float)
+        sink = np.broadcast_to(sink[:, None, None], (batches, heads, queries, 1))
+        scores = np.concatenate([scores, sink], 3)
+        peak = scores.max(3, keepdims=True)
         weights = np.exp(scores - np.where(peak == -np.inf, 0, peak))
         total = weights.sum(3, keepdims=True)
-        sums = (weights[..., None] * v[:, :, None]).sum(3, where=seen[..., None])
+        sums = (weights[..., :-1, None] * v[:, :, None]).sum(3, where=seen[..., None])
         return np.where(total == 0, 0, sums / total), (peak + np.log(total))[..., 0]
+
+
+def paginate(k, v, lengths, page, slots):
+    """Shuffled pools in which all that is unused holds NaN, and their table."""
+    batches, heads = k.shape[:2]
+    table = np.random.default_rng(0).permutation(batches * slots)
+    table = table.reshape(batches, slots).astype(lengths.dtype)
+    pools = []
+    for x in (k, v):
+        pool = np.full((table.size, page, heads, x.shape[3]), np.nan, x.dtype)
+        for batch, length in enumerate(lengths):
+            slot, at = np.divmod(np.arange(length), page)
+            pool[table[batch, slot], at] = x[batch, :, :length].swapaxes(0, 1)
+        pools.append(pool.swapaxes(1, 2))
+    table[np.arange(slots) * page >= lengths[:, None]] = -1
+    return *pools, table

@@ -33,12 +33,12 @@ _SHARED_BYTES = 48 << 10
 @dataclass(frozen=True)
 class AttentionSpec(SourceSpec):
     """`attention(q, k, v, o, [table, lengths, mask, sinks, stats,] scale, behind,
-    ahead, from_end)`.
+    ahead, from_end[, splits])`.
 
     `lengths`, `mask` and `sinks` name the element types of those tensors, which the
     kernel takes only if they are set; `page_size` and `stats` ask for the other two.
-    `group` heads of q share one of k. `rows` is a hint for the tiles: at most about so
-    many queries times `group`.
+    With `split`, `splits` blocks share the keys of each row. `group` heads of q share one
+    of k. `rows`, about the queries times `group`, only chooses the default tiles.
     """
 
     dtype: str = "f32"
@@ -50,6 +50,7 @@ class AttentionSpec(SourceSpec):
     mask: str | None = None
     sinks: str | None = None
     stats: bool = False
+    split: bool = False
     rows: int | None = None
     tile_q: int | None = tunable()
     tile_kv: int | None = tunable()
@@ -60,6 +61,7 @@ class AttentionSpec(SourceSpec):
         require_choice("mask", self.mask, (None, "i1", *FLOATS))
         require_choice("sinks", self.sinks, (None, *FLOATS))
         require_choice("stats", self.stats, (False, True))
+        require_choice("split", self.split, (False, True))
         require_int("group", self.group)
         if self.page_size is not None:
             require_int("page_size", self.page_size)
@@ -106,6 +108,7 @@ class AttentionSpec(SourceSpec):
             "GROUP": self.group,
             "ADDITIVE": int(self.mask != "i1"),
             "STATS": int(self.stats),
+            "SPLIT": int(self.split),
             "TILE_Q": self.tile_q,
             "TILE_KV": self.tile_kv,
         }

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from ..kernels.attention import INDICES, AttentionSpec
-from ..kernels.spec import FLOATS
+from ..kernels.spec import FLOATS, is_gpu
+from ..runtime.cpu.threads import get_num_threads
 from .arrays import Tensor
 from .call import Call
 
@@ -19,6 +20,10 @@ Window = tuple[int | None, int | None]
 # A side of a window that reaches every key, and cannot overflow in a sum.
 _UNBOUNDED = 1 << 60
 _ALIGNMENTS = {"top_left": False, "bottom_right": True}
+# Keys are split among blocks until a device has enough of those.
+_GPU_BLOCKS = 256
+_KEYS_WORTH_A_BLOCK = 256
+_USUAL_ROWS = 64
 
 _spec = lru_cache(maxsize=1024)(AttentionSpec)
 
@@ -116,9 +121,16 @@ def _attend(
         extras.append(call.empty((batches, heads, queries), "f32"))
     if batches and heads and queries:
         group = heads // kv_heads
+        blocks = batches * kv_heads * -(-queries * group // _USUAL_ROWS)
+        busy = _GPU_BLOCKS if is_gpu(call.target) else get_num_threads()
+        length = keys if table is None else keys * table.shape[1]
+        scalars = [float(scale), *band]
+        if (splits := min(busy // blocks, length // _KEYS_WORTH_A_BLOCK)) > 1:
+            fields["split"] = True
+            scalars.append(splits)
         rows = _row_class(queries * group)
         spec = _spec(dtype, size, value_size, group, rows=rows, **fields)
-        call.run(spec, q, k, v, o, *extras, float(scale), *band)
+        call.run(spec, q, k, v, o, *extras, *scalars)
     return (call.finish(o), call.export(extras[-1])) if with_stats else call.finish(o)
 
 
@@ -182,6 +194,7 @@ def _mask(call: Call, mask: Tensor, scores: tuple[int, ...]) -> Tensor:
         problem = f"'mask' has the shape {list(mask.shape)}"
         hint = f"pass one that broadcasts to {list(scores)}"
         raise call.error("argument-shape", problem, hint)
-    if mask.shape == (whole := (*shape[:3], scores[3])):
-        return mask
-    return call.arrays.broadcast(mask, whole)
+    mask = call.arrays.broadcast(mask, (*shape[:3], scores[3]))
+    # A mask that was expanded is as small as before.
+    strides = call.arrays.strides(mask)[:3]
+    return mask[tuple(slice(None if stride else 1) for stride in strides)]

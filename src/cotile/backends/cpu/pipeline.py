@@ -8,6 +8,7 @@ from ...arch.cpu import CpuTarget
 from ...diagnostics import Diagnostic
 from ...ir import KernelDef, remove_dead
 from ...passes import hoist_checks, mark_independent
+from ...passes.definitions import forward_definitions
 from ..numerics import legalise
 from .abi import ParamUse
 from .lower import lower_tiles, outline_tasks
@@ -32,7 +33,7 @@ class Lowered:
 
 def lower_kernel(kernel: KernelDef, cpu: CpuTarget) -> Lowered:
     kernel = sequentialise(hoist_checks(remove_dead(kernel)))
-    kernel = prepare_products(kernel)
+    kernel = prepare_products(forward_definitions(kernel))
     kernel = mark_independent(kernel)
     functions, params = lower_tiles(kernel, cpu)
     # The vectoriser still sees a launch as a region, with all that is known around it.

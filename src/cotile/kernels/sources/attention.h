@@ -18,8 +18,9 @@
 #define HIGH(i) IN_TILE(STOP(QUERY(i)))
 
 // LOAD reads zeros from `stop` on, so a cache may hold anything beyond its length.
-#define KEYS(x, count, width, ...) \
-  x.view(1, 1, count, width).from(__VA_ARGS__, 0).span_as(count, width)
+#define KEYS(x, count, width, key) \
+  x.view(1, 1, count, width).from(PLACE(key), 0).span_as(count, width)
+#define ONLY(count, width) view(__max(count, 0), width).from(0, 0)
 #ifdef PAGE
 // k and v are pools of pages, and a tile is gathered from pieces of PIECE keys.
 #define KV_SHAPE PAGES, KV_H, PAGE
@@ -30,7 +31,7 @@
 #define LOAD(tile, x, width) \
   foreach p in TILE_KV / PIECE { \
     key = first + p * PIECE; \
-    piece = KEYS(x, __max(stop - key, 0), width, PLACE(key)).subspan(PIECE, width); \
+    piece = KEYS(x, PIECE, width, key).ONLY(stop - key, width).subspan(PIECE, width); \
     copy(tile.subspan(PIECE, width).at(p, 0), piece); \
   }
 #else
@@ -39,7 +40,7 @@
 #define PIECE 1
 #define PLACE(key) batch, kv_head, key
 #define LOAD(tile, x, width) \
-  copy(tile, KEYS(x, stop, width, PLACE(0)).view(TILE_KV, width).from(first, 0))
+  copy(tile, KEYS(x, KV_LEN, width, 0).ONLY(stop, width).view(TILE_KV, width).from(first, 0))
 #endif
 
 #ifdef INDEX
@@ -50,25 +51,26 @@
 #define LENGTH KV_LEN
 #endif
 
-// BIAS is added to a score, and minus infinity hides the key. An axis of 1 broadcasts.
+// BIAS is added to the score of key `first + j`, and minus infinity hides that key.
 #ifdef MASK
 #define WITH_MASK() global MASK [MASK_B, MASK_H, MASK_Q, KV_LEN] mask,
 #define MASK_ROW(i) __min(batch, MASK_B - 1), __min(HEAD(i), MASK_H - 1), __min(QUERY(i), MASK_Q - 1)
-#define MASK_AT(i, key) mask.view(1, 1, 1, 1).from(MASK_ROW(i), key).at(0, 0, 0, 0)
+#define MASK_AT(i, j) mask.view(1, 1, 1, TILE_KV).from(MASK_ROW(i), first).at(0, 0, 0, j)
 #if ADDITIVE
-#define BIAS(i, key) __to<f32>(MASK_AT(i, key))
+#define BIAS(i, j) __to<f32>(MASK_AT(i, j))
 #else
-#define BIAS(i, key) (MASK_AT(i, key) ? 0.0f : -inf)
+#define BIAS(i, j) (MASK_AT(i, j) ? 0.0f : -inf)
 #endif
 #else
 #define WITH_MASK()
-#define BIAS(i, key) 0.0f
+#define BIAS(i, j) 0.0f
 #endif
+#define BIASED(score, bias) ((bias) == -inf ? -inf : (score) + (bias))
 
 // A sink is one more score in each row of a head, for a key whose value is zero.
 #ifdef SINK_TYPE
 #define WITH_SINKS() global SINK_TYPE [H] sinks,
-#define SINK(i) __to<f32>(sinks.at(HEAD(i)))
+#define SINK(i) (split == 0 ? __to<f32>(sinks.at(HEAD(i))) : -inf)
 #else
 #define WITH_SINKS()
 #define SINK(i) -inf
@@ -76,12 +78,38 @@
 
 #if STATS
 #define WITH_STATS() global f32 [B, H, Q_LEN] stats,
+#define SET_STATS(top, mass, ...) stats.at(__VA_ARGS__) = (top) + __log(mass)
 #else
 #define WITH_STATS()
+#define SET_STATS(...)
+#endif
+
+// With SPLIT, `splits` blocks share the keys of a row, and a last launch merges their parts.
+#if SPLIT
+#define WITH_SPLITS() , s64 splits
+#define SPLITS splits
+#define RESULT(i) parts.view(1, 1, 1, 1, DV).from(ROW(i), split, 0).span_as(DV)
+#define REPORT(i, top, mass) peaks.at(ROW(i), split) = top; totals.at(ROW(i), split) = mass
+#else
+#define WITH_SPLITS()
+#define SPLITS 1
+#define RESULT(i) o.view(1, 1, 1, DV).from(ROW(i), 0).span_as(DV)
+#define REPORT(i, top, mass) SET_STATS(top, mass, ROW(i))
 #endif
 
 #define PARAMETERS \
   global T [B, H, Q_LEN, D] q, global T [KV_SHAPE, D] k, global T [KV_SHAPE, DV] v, \
   global T [B, H, Q_LEN, DV] o, \
   WITH_TABLE() WITH_LENGTHS() WITH_MASK() WITH_SINKS() WITH_STATS() \
-  f32 scale, s64 behind, s64 ahead, bool from_end
+  f32 scale, s64 behind, s64 ahead, bool from_end WITH_SPLITS()
+
+// The rows and the keys of a block.
+#define FIND_WORK \
+  m = tile / SPLITS; \
+  split = tile % SPLITS; \
+  rows = __min(TILE_Q, ROWS - m * TILE_Q); \
+  lowest = START(QUERY(0)) / PIECE * PIECE; \
+  highest = __max(STOP(QUERY(rows - 1)), lowest); \
+  share = cdiv(cdiv(highest - lowest, TILE_KV), SPLITS) * TILE_KV; \
+  start = lowest + split * share; \
+  stop = __min(highest, start + share)

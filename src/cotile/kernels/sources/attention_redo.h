@@ -3,13 +3,13 @@
 foreach i in rows if (suspect.at(i)) {
   shared f32 [DV] redone {0.0f};
   f32 top = SINK(i), mass = top == -inf ? 0.0f : 1.0f;
-  lowest = START(QUERY(i));
-  foreach n in __max(STOP(QUERY(i)) - lowest, 0) {
-    key = lowest + n;
-    f32 score = BIAS(i, key), product = 0.0f;
+  seen_from = __max(START(QUERY(i)), start);
+  foreach n in __max(__min(STOP(QUERY(i)), stop) - seen_from, 0) {
+    first = seen_from + n;
+    f32 score = BIAS(i, 0), product = 0.0f;
     if (score == -inf) continue;
     apply d in D : reorder
-      product += __to<f32>(q.at(ROW(i), d)) * KEYS(k, 1, D, PLACE(key)).at(0, d);
+      product += __to<f32>(q.at(ROW(i), d)) * KEYS(k, 1, D, first).at(0, d);
     score += product * scale;
     if (score == -inf) continue;
     f32 higher = __max(top, score);
@@ -17,7 +17,7 @@ foreach i in rows if (suspect.at(i)) {
     top = higher;
     mass = mass * kept + weight;
     apply d in DV
-      redone.at(d) = redone.at(d) * kept + weight * KEYS(v, 1, DV, PLACE(key)).at(0, d);
+      redone.at(d) = redone.at(d) * kept + weight * KEYS(v, 1, DV, first).at(0, d);
   }
-  apply d in DV o.at(ROW(i), d) = mass == 0.0f ? 0.0f : redone.at(d) / mass;
+  apply d in DV RESULT(i).at(d) = mass == 0.0f ? 0.0f : redone.at(d) / mass;
 }

@@ -1,4 +1,11 @@
-// The launch that comes first in an attention kernel, so a bad index leaves o untouched.
+// The start of an attention kernel.
+#if SPLIT
+assert(splits > 0, "splits must be at least 1");
+global f32 [B, H, Q_LEN, splits, DV] parts;
+global f32 [B, H, Q_LEN, splits] peaks, totals;
+#endif
+
+// Indices are checked by a launch of their own, so that a bad one leaves o untouched.
 #ifdef INDEX
 parallel by 1 : block foreach batch in B {
   assert(lengths.at(batch) >= 0 && lengths.at(batch) <= KV_LEN,
