@@ -242,10 +242,10 @@ def _transposed_squares(b: IRBuilder, rows: Sequence[Value], bits: int) -> list[
     """Turn each square that is one word wide, in forms that LLVM makes `v_perm` of."""
     if bits == 16:
         type, count = rows[0].type, size_of(rows[0].type) // I16.size
-        pair = [b.bitcast(row, VectorType(I16, count)) for row in rows]
+        top, bottom = (b.bitcast(row, VectorType(I16, count)) for row in rows)
         evens = [i + row for i in range(0, count, 2) for row in (0, count)]
         picks = evens, [i + 1 for i in evens]
-        return [b.bitcast(b.shuffle(*pair, pick), type) for pick in picks]
+        return [b.bitcast(b.shuffle(top, bottom, pick), type) for pick in picks]
     if bits == 8:
         (w, x, y, z), even = rows, 0x00FF00FF
         evens_of = w & even | (x & even) << 8, y & even | (z & even) << 8

@@ -16,7 +16,7 @@ from ..targets import Stage
 
 if TYPE_CHECKING:
     from ...backends.gpu.host.pipeline import HostModule
-    from ...backends.resources import Block
+    from ...backends.resources import Block, Report
 
 
 class DeviceModule(Protocol):
@@ -42,6 +42,9 @@ class GpuStages:
 
     @property
     def asm(self) -> str:
+        raise NotImplementedError
+
+    def report(self) -> Report:
         raise NotImplementedError
 
     @property

@@ -71,10 +71,12 @@ def bind_value(value: object, type: Type, written: bool) -> np.ndarray | None:
         return _tensor(value, written)
     if isinstance(type, ScalarType):
         return _float(value, type) if type.is_float else _integer(value, type)
-    if isinstance(type, PtrType) and getattr(value, "shape", ()):
+    if not isinstance(type, PtrType):
+        return None
+    if getattr(value, "shape", None):
         hint = "only a lane kernel takes a tensor for a pointer: state `b.launch`"
         raise wrong_type(value, "an address", hint)
-    return _integer(value, U64) if isinstance(type, PtrType) else None
+    return _integer(value, U64)
 
 
 def refuse(param: Param, reason: Unusable) -> LaunchError:
