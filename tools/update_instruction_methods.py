@@ -14,6 +14,9 @@ from .matrix import MatrixBuilder, instruction
 
 class InstructionBuilder(MatrixBuilder):
 '''
+# rocKE has these too. As methods they are refused with the alternatives, like any
+# instruction that a chip lacks.
+UNCATALOGUED = {"mfma_f32_4x4x4_f16", "mfma_f32_16x16x96_fp6", "mfma_f32_16x16x128_fp4"}
 
 
 def spellings(op_id):
@@ -26,7 +29,9 @@ def spellings(op_id):
 
 
 def updated_module():
-    ids = sorted({op.op_id for gpu in AMD_GPUS.values() for op in gpu.mma})
+    ids = sorted(
+        {op.op_id for gpu in AMD_GPUS.values() for op in gpu.mma} | UNCATALOGUED
+    )
     lines = [f'    {name} = instruction("{i}")\n' for i in ids for name in spellings(i)]
     return HEAD + "".join(lines)
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+import cotile
 from cotile.arch import (
     AMD_GPUS,
     ArchTarget,
@@ -22,14 +23,16 @@ from cotile.ir import (
     FP8E4M3FNUZ,
     I32,
     IRBuilder,
+    PtrType,
     VectorType,
 )
 
+UNCATALOGUED = ["f16_4x4x4", "fp4_16x16x128", "fp6_16x16x96"]
 FACTORIES = [
     (kind, name)
     for kind in (MfmaAtom, WmmaAtom)
     for name in vars(kind)
-    if "x16" in name or "x32" in name
+    if ("x16" in name or "x32" in name) and name not in UNCATALOGUED
 ]
 
 
@@ -51,10 +54,18 @@ def test_every_unmixed_instruction_has_a_factory():
         assert made == {op for op in gpu.mma if op.a_dtype is op.b_dtype}
 
 
-@pytest.mark.parametrize("asked", [("fp4", 16, 16, 128), ("f16", 4, 4, 4)])
-def test_what_the_catalogue_leaves_out_is_not_blamed_on_the_chip(asked):
+@pytest.mark.parametrize("name", UNCATALOGUED)
+def test_what_the_catalogue_leaves_out_is_not_blamed_on_the_chip(name):
     with pytest.raises(ValueError, match="in cotile's catalogue: use"):
-        MfmaAtom.find(*asked)
+        getattr(MfmaAtom, name)()
+    dtype, shape = name.split("_")
+    b = IRBuilder("k")
+    x = b.zero_vec_f32(4)
+    product = getattr(b, f"mfma_f32_{shape}_{dtype}")(x, x, x)
+    b.global_store_vN(b.param("out", PtrType(F32)), b.thread_id_x() * 4, product, 4)
+    with pytest.raises(cotile.CompileError, match="in cotile's catalogue") as caught:
+        cotile.compile(b.kernel, "gfx950")
+    assert "use its mfma instructions" in caught.value.diagnostics[0].hint
 
 
 def test_fp8_is_the_chip_s_own():

@@ -443,3 +443,8 @@ def test_every_catalogued_instruction_has_a_method():
     ):
         for result in getattr(b, name)(x, x, x), b.mma(name, x, x, x):
             assert result.op.attrs == {"op": op_id}
+
+
+def test_a_clamp_takes_its_bounds_by_name():
+    b = IRBuilder("k")
+    assert b.clamp_f32(v=b.const_f32(9), hi=2.0, lo=-1.0).value == 2.0

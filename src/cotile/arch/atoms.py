@@ -180,6 +180,10 @@ class MfmaAtom(MmaAtom):
     bf8_16x16x128 = _Factory()
     bf8_32x32x64 = _Factory()
     f64_16x16x4 = _Factory()
+    # rocKE's other names. They are not catalogued, so they raise the alternatives.
+    f16_4x4x4 = _Factory()
+    fp4_16x16x128 = _Factory()
+    fp6_16x16x96 = _Factory()
 
 
 class WmmaAtom(MmaAtom):

@@ -104,7 +104,10 @@ class NumberBuilder(BaseBuilder):
         return self.arith("ge", a, b)
 
     fadd, fsub, fmul, fdiv = add, sub, mul, div
-    fmin, fmax, clamp_f32 = BaseBuilder.min, BaseBuilder.max, BaseBuilder.clamp
+    fmin, fmax = BaseBuilder.min, BaseBuilder.max
+
+    def clamp_f32(self, v: Operand, lo: Operand, hi: Operand) -> Value:
+        return self.clamp(v, lo, hi)
 
     def fcmp(self, pred: str, a: Operand, b: Operand) -> Value:
         """Compare by an LLVM predicate. With a NaN, only `uno` and `une` hold."""

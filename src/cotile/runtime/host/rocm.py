@@ -13,7 +13,7 @@ from .source import HostSource
 
 ROCM_HINT = (
     "install ROCm with its headers and name it in ROCM_PATH, and its clang++ in HIPCXX "
-    "if that lies elsewhere; `emulate=True` and --emulate need neither"
+    "if that lies elsewhere; `emulate=True` and `cotile run --emulate` need neither"
 )
 
 # A distribution puts ROCm under /usr.
