@@ -2,6 +2,7 @@
 
 import pickle
 import re
+import shlex
 
 import numpy as np
 import pytest
@@ -94,3 +95,17 @@ def test_the_manual_example_runs(monkeypatch):
     monkeypatch.chdir(EXAMPLES.parent)
     (example,) = blocks("amd.md", "python")
     exec(example, {})
+
+
+def test_the_manual_s_commands_run(capfd, monkeypatch, tmp_path):
+    (tmp_path / "examples").symlink_to(EXAMPLES)
+    monkeypatch.chdir(tmp_path)
+    printed = []
+    for line in blocks("amd.md", "sh")[0].splitlines():
+        outcome = run_cotile(capfd, *shlex.split(line)[1:])
+        assert (outcome.status, outcome.err) == (0, ""), line
+        printed.append(outcome.out)
+    sums, _, *reports = printed
+    assert sums == "All 8 sums are right\n"
+    assert (tmp_path / "gemm.hsaco").read_bytes().startswith(b"\x7fELF")
+    assert [bool(re.search("spills +none", report)) for report in reports] == [True] * 2
