@@ -39,6 +39,8 @@ def test_mean_of_planes(place):
         ("max_pool2d", [3, 2, 1, 1, True], False),
         ("max_pool2d", [(2, 3), (1, 3), (1, 0), (2, 3)], False),
         ("avg_pool2d", [3, 2, 1, True], True),
+        ("avg_pool2d", [(8, 101)], True),
+        ("max_pool2d", [(8, 101)], False),
         ("avg_pool2d", [2, None, 1, True, False], False),
         ("avg_pool2d", [(8, 101), None, 0, False, True, 5], True),
     ],
@@ -51,6 +53,12 @@ def test_options_are_pytorchs(name, options, channels_last):
         x = x.to(memory_format=torch.channels_last)
     expected = getattr(torch.nn.functional, name)(x.double(), *options)
     assert_close(getattr(ops, name)(x, *options).numpy(), expected.numpy())
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 3, 4200), (1, 2, 90, 71), (9, 9, 6, 6)])
+def test_blocks_split_lines_planes_and_batches(shape):
+    x = normal(*shape, dtype="f16")
+    assert_close(ops.avg_pool2d(x, 3, 2, 1), windows(x, 0).mean((4, 5)))
 
 
 def test_one_image_no_image_and_out():

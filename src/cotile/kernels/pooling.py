@@ -37,9 +37,9 @@ def require_pair(name: str, pair: object, least: int = 1) -> None:
 
 @dataclass(frozen=True)
 class Pool2dSpec(SourceSpec):
-    """`pool2d(x, y, P)`, and a last argument `divisor` for `"divided_sum"`.
+    """`pool2d(x, y)`, and a last argument `divisor` for `"divided_sum"`.
 
-    With `channels_last`, `x` is `[N, H, W, C]` and `y` is `[N * P, Q, C]`. Otherwise
+    With `channels_last`, `x` is `[N, H, W, C]` and `y` is `[N, P, Q, C]`. Otherwise
     they have no last axis, and N counts the channels of all images.
     """
 
@@ -79,12 +79,11 @@ class Pool2dSpec(SourceSpec):
             "T": co_type(self.dtype),
             "MAXIMUM": int(self.mode == "max"),
             "DIVISOR_GIVEN": int(self.mode == "divided_sum"),
-            "CHANNELS_LAST": int(self.channels_last),
             "TILE": self.tile,
         }
         for name, (vertical, horizontal) in pairs.items():
             defines |= {f"{name}_H": vertical, f"{name}_W": horizontal}
-        return Recipe("pool2d.co", defines)
+        return Recipe(f"pool2d_{'nhwc' if self.channels_last else 'nchw'}.co", defines)
 
 
 def build_pool2d(spec: Pool2dSpec, arch: str = "cpu") -> KernelDef:

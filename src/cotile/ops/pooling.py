@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from functools import cache
 
 from ..kernels.pooling import Pair, Pool2dSpec
 from .arrays import Tensor
 from .call import Call
-from .geometry import CHANNELS_LAST, Axis, Ints, _ints, is_channels_last
+from .geometry import CHANNELS_LAST, Axis, Ints, ints_of, is_channels_last
+from .reductions import _reduce
 
 _spec = cache(Pool2dSpec)
 
 
 def _pair(call: Call, name: str, given: Ints, least: int = 1) -> Pair:
-    vertical, horizontal = _ints(call, name, given, 2, least)
+    vertical, horizontal = ints_of(call, name, given, 2, least)
     return vertical, horizontal
 
 
@@ -53,20 +55,18 @@ def _pool(
     *outer, height, width = x.shape
     axes = map(Axis, (height, width), taps, strides, gaps, pads, pads)
     rows, columns = (_outputs(call, axis, ceil_mode) for axis in axes)
+    is_global = taps == (height, width) and pads == (0, 0) and gaps == (1, 1)
+    if is_global and not divisor:
+        return _reduce(call, "amax" if mode == "max" else "mean", (-2, -1), True)
     channels_last = x.ndim == 4 and is_channels_last(arrays, x)
-    y = call.output(
-        (*outer, rows, columns), dtype, CHANNELS_LAST if channels_last else None
-    )
+    order = CHANNELS_LAST if channels_last else None
+    y = call.output((*outer, rows, columns), dtype, order)
     if channels_last:
-        images = arrays.permute(x, CHANNELS_LAST)
-        shape = [outer[0] * rows, columns, outer[1]]
-        results = arrays.permute(y, CHANNELS_LAST).reshape(shape)
+        views = [arrays.permute(t, CHANNELS_LAST) for t in (x, y)]
     else:
-        planes = outer[0] * outer[1] if x.ndim == 4 else outer[0]
-        images = x.reshape(planes, height, width)
-        results = y.reshape(planes * rows, columns)
+        views = [t.reshape(math.prod(outer), *t.shape[-2:]) for t in (x, y)]
     spec = _spec(mode, dtype, taps, strides, pads, gaps, channels_last)
-    call.run(spec, images, results, rows, *divisor)
+    call.run(spec, *views, *divisor)
     return call.finish(y)
 
 
@@ -101,5 +101,5 @@ def avg_pool2d(
     options = kernel_size, stride, padding, 1, ceil_mode
     if divisor_override is None:
         return _pool(call, "mean" if count_include_pad else "mean_inside", *options)
-    (divisor,) = _ints(call, "divisor_override", divisor_override, 1, 1)
+    (divisor,) = ints_of(call, "divisor_override", divisor_override, 1, 1)
     return _pool(call, "divided_sum", *options, divisor)
