@@ -91,7 +91,8 @@ class _Operator:
     def declaration(self) -> tuple[str, list[str]]:
         """The schema, and its names for the arguments that are written."""
         spelt = _identifiers(self._names)
-        words, mutated = [], []
+        words: list[str] = []
+        mutated: list[str] = []
         for param, name in zip(self._inputs, spelt, strict=False):
             alias = ""
             if param.name in self._written:

@@ -85,7 +85,8 @@ def _allocator(like: Any) -> Callable[[], object]:
     if is_torch(like):
         new, layout = loaded_torch().empty_strided, (like.shape, like.stride())
         return partial(new, *layout, dtype=like.dtype, device=like.device)
-    return partial(np.ndarray, like.shape, like.dtype, None, 0, like.strides)
+    array: Callable[..., object] = np.ndarray
+    return partial(array, like.shape, like.dtype, None, 0, like.strides)
 
 
 class _Buffers:
