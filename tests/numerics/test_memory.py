@@ -73,6 +73,20 @@ def test_masked_and_indexed_accesses(type, cpu):
         assert_same(actual, expected)
 
 
+@pytest.mark.parametrize("type", [ir.U8, ir.U16], ids=str)
+def test_a_masked_load_takes_any_lanes(type, cpu):
+    b = exported("f")
+    src, dst = b.param("src", PtrType(type)), b.param("dst", PtrType(type))
+    lanes = VectorType(type, 16)
+    b.ptr_store(dst, b.ptr_load(src, lanes, b.cmp_ne(b.ptr_load(dst, lanes), 0)))
+    native, x = Native([b.kernel], cpu), as_array(np.arange(16) + 100, type)
+    for pattern in (0, 0xFFFF, 0x007F, 0x5AF3, 0xF1E8):
+        wanted = as_array(pattern >> np.arange(16) & 1, type)
+        expected = x * wanted
+        native("f", x, wanted)
+        assert_same(wanted, expected)
+
+
 @pytest.mark.parametrize("count", [1, 7, 16])
 @pytest.mark.parametrize("type", [ir.I4, ir.U16, ir.BF16, ir.F32, ir.F64], ids=str)
 def test_folds(type, count, cpu):

@@ -126,7 +126,7 @@ def _half_added(bits: Value, count: int) -> Value:
 def _shorten(e: Emitter, x: Value, count: int) -> Value:
     """The bits of `x` less its last `count`, for a format with f32's exponent."""
     bits = e.view(x, U32)
-    return e.b.select(e.is_nan(x), _NAN, _half_added(bits, count)) >> count
+    return e.b.select(e.is_nan(x), bits | _NAN, _half_added(bits, count)) >> count
 
 
 def _encode_by_integers(e: Emitter, x: Value, format: Format) -> Value:

@@ -11,7 +11,9 @@ from ....passes.loops import Variance
 from ....passes.patch import Patcher
 from . import cost
 from .body import NotVectorisable, is_scalar_code
+from .divisions import hoist_divisions
 from .loop import LoopEmitter
+from .maxima import negate_maxima
 from .plan import Plan
 
 # Other things being equal, an inner loop makes less code and walks memory in order.
@@ -102,5 +104,6 @@ def _find_plans(ops: Sequence[Op], cpu: CpuTarget) -> dict[Op, Plan]:
 
 def vectorise(function: KernelDef, cpu: CpuTarget) -> KernelDef:
     """Vectorise the `independent` loops of scalar low IR, where that pays."""
+    function = negate_maxima(hoist_divisions(function), cpu)
     plans = _find_plans(function.body.ops, cpu)
     return remove_dead(_Vectoriser(function, cpu, plans).run()) if plans else function

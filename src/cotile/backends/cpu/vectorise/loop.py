@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from ....arch.cpu import CpuTarget
 from ....ir.builder import IRBuilder
@@ -44,14 +44,18 @@ class LoopEmitter:
         length = b.max(b.arith("sub", end, first), 0)
         end = b.arith("add", first, self._round_down(length, plan.main_lanes))
         if not leads:
-            self._emit_main(first, end)
+            self._emit_main(first, end, plan.main_lanes)
+            if plan.steps_down:
+                whole = b.arith("add", first, self._round_down(length, plan.lanes))
+                self._emit_main(end, whole, plan.lanes)
+                end = whole
             self._emit_rest(end, finish)
             return
         # The iterations before and after the main loop share one copy of the body.
         with b.scf_for(0, 2) as side:
             after = b.cmp_eq(side, 1)
             with b.scf_if(after):
-                self._emit_main(first, end)
+                self._emit_main(first, end, plan.main_lanes)
             self._emit_rest(b.select(after, end, begin), b.select(after, finish, first))
 
     def _round_down(self, value: Value, power_of_two: int) -> Value:
@@ -62,36 +66,37 @@ class LoopEmitter:
         start, _, step = loop.operands
         return b.arith("add", start, b.arith("mul", b.cast(number, start.elem), step))
 
-    def _emit_main(self, first: Value, end: Value) -> None:
+    def _emit_main(self, first: Value, end: Value, count: int) -> None:
         b, plan = self._b, self._plan
         runs = b.arith("lt", first, end)
         if as_int(runs) == 0:
             return
-        lanes = Lanes(b, plan.main_shapes, plan.main_lanes)
+        lanes = Lanes(b, plan.main_shapes, count)
         body = Lockstep(lanes, self._cpu, plan.conditions.settled)
         once, repeated = split_invariants(plan)
         with b.scf_if(runs):
             body.emit(once)
-            with (
-                self._in_runs(first, end) as (start, stop),
-                self._partials.joined(body),
-                b.scf_for(start, stop, plan.main_lanes) as number,
-            ):
+            with self._counting(body, first, end) as number:
                 lanes.assign(plan.loop.body.args[0], self._counter(number))
                 with iterating(body, plan.carried, None):
                     body.emit(repeated)
 
     @contextmanager
-    def _in_runs(self, first: Value, end: Value) -> Iterator[tuple[Value, Value]]:
-        b, plan = self._b, self._plan
-        length, trips = _RUN * plan.main_lanes, trip_count(plan.loop)
+    def _counting(self, body: Lockstep, first: Value, end: Value) -> Iterator[Value]:
+        """The loop over whole vectors, in runs if it may add up many floats."""
+        b, plan, count = self._b, self._plan, body.lanes.count
+        length, trips = _RUN * count, trip_count(plan.loop)
         kinds = plan.carried.reductions.items()
         sums = any(kind == "add" and content_of(c).is_float for c, kind in kinds)
-        if not sums or (trips is not None and trips <= length):
-            yield first, end
-            return
-        with b.scf_for(first, end, length) as start:
-            yield start, b.min(b.arith("add", start, length), end)
+        with ExitStack() as nest:
+            if count < plan.main_lanes:
+                nest.enter_context(self._partials.continued(body))
+            else:
+                if sums and (trips is None or trips > length):
+                    first = nest.enter_context(b.scf_for(first, end, length))
+                    end = b.min(b.arith("add", first, length), end)
+                nest.enter_context(self._partials.joined(body))
+            yield nest.enter_context(b.scf_for(first, end, count))
 
     def _emit_rest(self, first: Value, end: Value) -> None:
         b, plan = self._b, self._plan

@@ -91,6 +91,15 @@ class Plan:
             lanes //= 2
         return lanes
 
+    @property
+    def steps_down(self) -> bool:
+        """Whether single vectors follow the main loop, where masks would cost much."""
+        if self._trips is not None or self.main_lanes == self.lanes:
+            return False
+        return self._body_cost <= _LIGHT_BODY * 2 and not any(
+            op.name in ("for", "loop") for op in self._ops
+        )
+
     def _interleaving(self) -> int:
         """How many registers each value fills, so that their latencies overlap."""
         accesses = [op for op in self._ops if op.name in ("ptr_load", "ptr_store")]
