@@ -46,12 +46,16 @@ class _SummingSpec(_ChannelsSpec):
     def defaults(self, arch: str) -> Mapping[str, int]:
         if not self.channels_last:
             return {"length": 16384}
-        return {"length": 128, "tile": 128 if is_gpu(arch) else 512}
+        return (
+            {"length": 128, "tile": 128}
+            if is_gpu(arch)
+            else {"length": 32, "tile": 1024}
+        )
 
     def candidates(self, arch: str) -> Mapping[str, Sequence[int]]:
         if not self.channels_last:
             return {"length": (4096, 16384, 32768)}
-        return {"length": (64, 128, 256), "tile": (128, 512)}
+        return {"length": (32, 64, 128), "tile": (128, 512, 1024)}
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,9 @@ class AxisSpec(RowsSpec):
     def defaults(self, arch: str) -> Mapping[str, int]:
         if not self.columns:
             return super().defaults(arch)
-        return {"tile": 128, "depth": 64} if is_gpu(arch) else {"tile": 512, "depth": 8}
+        return (
+            {"tile": 128, "depth": 64} if is_gpu(arch) else {"tile": 512, "depth": 16}
+        )
 
     def candidates(self, arch: str) -> Mapping[str, Sequence[int]]:
         if not self.columns:

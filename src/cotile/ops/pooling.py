@@ -9,7 +9,7 @@ from ..kernels.pooling import Pair, Pool2dSpec
 from .arrays import Tensor
 from .call import Call
 from .geometry import CHANNELS_LAST, Axis, Ints, ints_of, is_channels_last
-from .reductions import _reduce
+from .reductions import reduce_axes
 
 _spec = cache(Pool2dSpec)
 
@@ -57,7 +57,7 @@ def _pool(
     rows, columns = (_outputs(call, axis, ceil_mode) for axis in axes)
     is_global = taps == (height, width) and pads == (0, 0) and gaps == (1, 1)
     if is_global and not divisor:
-        return _reduce(call, "amax" if mode == "max" else "mean", (-2, -1), True)
+        return reduce_axes(call, "amax" if mode == "max" else "mean", (-2, -1), True)
     channels_last = x.ndim == 4 and is_channels_last(arrays, x)
     order = CHANNELS_LAST if channels_last else None
     y = call.output((*outer, rows, columns), dtype, order)

@@ -25,14 +25,14 @@ def sum(
     x: Tensor, axis: Axes = None, keepdim: bool = False, *, out: Tensor = None
 ) -> Tensor:
     """The sum over some axes, or all."""
-    return _reduce(Call("sum", out, x=x), "sum", axis, keepdim)
+    return reduce_axes(Call("sum", out, x=x), "sum", axis, keepdim)
 
 
 def mean(
     x: Tensor, axis: Axes = None, keepdim: bool = False, *, out: Tensor = None
 ) -> Tensor:
     """The mean over some axes, or all."""
-    return _reduce(Call("mean", out, x=x), "mean", axis, keepdim)
+    return reduce_axes(Call("mean", out, x=x), "mean", axis, keepdim)
 
 
 def prod(
@@ -45,21 +45,21 @@ def prod(
 ) -> Tensor:
     """The product over some axes, or all. With `skip_zeros`, a zero counts as 1."""
     mode = "prod_nonzero" if skip_zeros else "prod"
-    return _reduce(Call("prod", out, x=x), mode, axis, keepdim)
+    return reduce_axes(Call("prod", out, x=x), mode, axis, keepdim)
 
 
 def amax(
     x: Tensor, axis: Axes = None, keepdim: bool = False, *, out: Tensor = None
 ) -> Tensor:
     """The greatest value over some axes, or all. NaN wins."""
-    return _reduce(Call("amax", out, x=x), "amax", axis, keepdim)
+    return reduce_axes(Call("amax", out, x=x), "amax", axis, keepdim)
 
 
 def amin(
     x: Tensor, axis: Axes = None, keepdim: bool = False, *, out: Tensor = None
 ) -> Tensor:
     """The least value over some axes, or all. NaN wins."""
-    return _reduce(Call("amin", out, x=x), "amin", axis, keepdim)
+    return reduce_axes(Call("amin", out, x=x), "amin", axis, keepdim)
 
 
 def vector_norm(
@@ -74,7 +74,7 @@ def vector_norm(
     call = Call("vector_norm", out, x=x)
     if not isinstance(ord, int | float) or ord not in _NORMS:
         raise call.error("argument-range", f"ord is {ord!r}", "pass 1, 2 or math.inf")
-    return _reduce(call, _NORMS[ord], axis, keepdim)
+    return reduce_axes(call, _NORMS[ord], axis, keepdim)
 
 
 def argmax(
@@ -127,8 +127,11 @@ def _result(
     return y, call.arrays.permute(y, layout)
 
 
-def _reduce(call: Call, mode: str, axis: Axes, keepdim: bool) -> Tensor:
-    """Neighbours in memory merge. Each stage then shortens the longest reduced axis."""
+def reduce_axes(call: Call, mode: str, axis: Axes, keepdim: bool) -> Tensor:
+    """Finishes a call that has one tensor.
+
+    Neighbours in memory merge. Each stage then shortens the longest reduced axis.
+    """
     (x,) = call.tensors
     dtype, axes, order = call.dtype(), _axes(call, axis, x.ndim), _memory_order(call)
     count = math.prod(x.shape[axis] for axis in axes)

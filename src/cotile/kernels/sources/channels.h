@@ -9,31 +9,39 @@
     apply {r, i} in [min(BAND, M - p * BAND), min(WORK, N - q * WORK)]
 #define ELEMENT at(p * BAND + r, q * WORK + i)
 
-// A channel's COUNT values are cut into pieces of LENGTH. A block takes one piece of
-// one or more channels, and its threads or lanes go along memory.
-#define PIECES cdiv(COUNT, LENGTH)
-#define VALUES min(LENGTH, COUNT - piece * LENGTH)
-#define NUMBER (piece * LENGTH + j)
-
+// A channel's COUNT values are cut into PIECES, and `piece` has VALUES of them. A block
+// takes one piece of one or more channels, and its threads or lanes go along memory.
 #if CHANNELS_LAST
 #define CHANNEL (q * WORK + i)
 #define COUNT M
-#define EACH_PIECE                                           \
+#define PIECES cdiv(M, LENGTH)
+#define VALUES min(LENGTH, M - piece * LENGTH)
+#define EACH_PIECE                                       \
   parallel {piece, q} by [PIECES, cdiv(C, TILE)] : block \
     apply i in min(TILE, C - q * TILE)
 #define OWNER (q * TILE + i)
 #define EACH_VALUE foreach j in VALUES
-#define VALUE at(NUMBER, OWNER)
+#define VALUE at(piece * LENGTH + j, OWNER)
 #else
+// A piece is up to LENGTH pixels: one of the PARTS of a plane, or a STACK of planes.
 #define CHANNEL ((p * BAND + r) % C)
-#define COUNT (M / max(C, 1) * N)
+#define IMAGES (M / max(C, 1))
+#define COUNT (IMAGES * N)
+#define PARTS max(cdiv(N, LENGTH), 1)
+#define STACK cdiv(LENGTH, N + 64)
+#define PIECES (cdiv(IMAGES, STACK) * PARTS)
+#define IMAGE (piece / PARTS * STACK)
+#define PIXEL (piece % PARTS * LENGTH)
+#define PLANES min(STACK, IMAGES - IMAGE)
+#define PIXELS min(LENGTH, N - PIXEL)
+#define VALUES (PLANES * PIXELS)
 #define EACH_PIECE parallel {piece, q} by [PIECES, C] : block
 #define OWNER q
-#define EACH_VALUE apply j in VALUES : reorder
-#define VALUE at(NUMBER / N * C + q, NUMBER % N)
+#define EACH_VALUE apply {n, j} in [PLANES, PIXELS] : reorder
+#define VALUE at((IMAGE + n) * C + q, PIXEL + j)
 #endif
 
-// Channel c of a launch that has a few steps to do for each.
+// THIS channel, in a launch that has a few steps to do for each.
 #define EACH_CHANNEL \
   parallel q by cdiv(C, 1024) : block apply i in min(1024, C - q * 1024)
 #define THIS (q * 1024 + i)
