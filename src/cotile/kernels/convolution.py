@@ -65,6 +65,7 @@ class _Convolution(SourceSpec):
             "FLIP": int(self.flip),
             "HAS_BIAS": int(self.bias),
             "HAS_RESIDUAL": int(self.residual),
+            "HAS_EPILOGUE": int(self.bias or self.residual or bool(self.activation)),
             "ACTIVATION": activation_macro(self.activation),
             **{name.upper(): n for name, n in self.tiles.items() if n is not None},
         }
@@ -94,7 +95,11 @@ class Conv2dSpec(_Convolution):
         return {"tile_pixels": (64, 96, 192, 256), "tile_filters": (128, 256, 512)}
 
     def recipe(self, arch: str) -> Recipe:
-        flags = {"GROUPED": int(self.grouped), "POINTWISE": int(self.pointwise)}
+        flags = {
+            "GROUPED": int(self.grouped),
+            "POINTWISE": int(self.pointwise),
+            "NARROW": int(self.dtype != "f32"),
+        }
         return Recipe(f"conv2d_{self._kind(arch)}.co", self._macros() | flags)
 
 
@@ -102,9 +107,10 @@ class Conv2dSpec(_Convolution):
 class DepthwiseConv2dSpec(_Convolution):
     """The same convolution summed tap by tap, for groups too narrow for a product."""
 
+    group: tuple[int, int] = (1, 1)
     tile_rows: int | None = tunable()
     tile_columns: int | None = tunable()
-    tile_channels: int | None = tunable()
+    tile_groups: int | None = tunable()
     tile_pixels: int | None = tunable()
     threads: int | None = tunable()
 
@@ -112,14 +118,18 @@ class DepthwiseConv2dSpec(_Convolution):
         if is_gpu(arch):
             return {"threads": 128}
         if self.channels_last:
-            return {"tile_rows": 14, "tile_columns": 14, "tile_channels": 32}
+            return {"tile_rows": 14, "tile_columns": 14, "tile_groups": 32}
         return {"tile_pixels": 2048}
 
     def candidates(self, arch: str) -> Mapping[str, Sequence[int]]:
         return {name: (n // 2, n, 2 * n) for name, n in self.defaults(arch).items()}
 
     def recipe(self, arch: str) -> Recipe:
-        return Recipe(f"depthwise_{self._kind(arch)}.co", self._macros())
+        return Recipe(
+            f"depthwise_{self._kind(arch)}.co",
+            self._macros()
+            | {"GROUP_CHANNELS": self.group[0], "GROUP_FILTERS": self.group[1]},
+        )
 
 
 def build_depthwise_conv2d(spec: DepthwiseConv2dSpec, arch: str = "cpu") -> KernelDef:

@@ -151,6 +151,7 @@ def _plan(call: Call, dtype: str, options: _Options) -> _Plan:
     order = (CHANNELS_LAST if batched else (1, 2, 0)) if last else None
     axes = (Axis(1, 1, 1, 1, 0, 0), *geometry.axes)[-2:]
     _, taps, strides, dilations, before, after = zip(*axes, strict=True)
+    group = w.shape[1], geometry.filters // geometry.groups
     spec = Conv2dSpec(
         dtype,
         taps,
@@ -161,12 +162,11 @@ def _plan(call: Call, dtype: str, options: _Options) -> _Plan:
         bias=bias is not None,
         residual=residual is not None,
         activation=activation,
+        tile_filters=next((n for n in (16, 32) if last and group[1] <= n), None),
         grouped=geometry.groups > 1,
         pointwise=taps == strides == (1, 1) and before == after == (0, 0),
     )
-    if geometry.channels == geometry.filters == geometry.groups or (
-        not last and geometry.filters <= 4 * geometry.groups
-    ):
+    if (geometry.groups >= 8 and max(group) <= 8) if last else group[1] <= 4:
         spec = DepthwiseConv2dSpec(
             dtype,
             taps,
@@ -177,6 +177,7 @@ def _plan(call: Call, dtype: str, options: _Options) -> _Plan:
             bias is not None,
             residual is not None,
             activation,
+            group,
         )
     shape = geometry.output_shape[0 if batched else 1 :]
     scalars = geometry.groups, *before

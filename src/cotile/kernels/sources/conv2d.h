@@ -51,4 +51,4 @@
 // Their number is about a multiple of `multiple`.
 #define PARTS(total, most, multiple) __alignup(max(cdiv(total, most), 1), multiple)
 #define PART(total, most, multiple, unit) \
-  min(most, __alignup(max(cdiv(total, PARTS(total, most, multiple)), 1), unit))
+  min(most, max(__alignup(cdiv(total, PARTS(total, most, multiple)), unit), 1))

@@ -117,6 +117,9 @@ class Copy:
             b.ptr_store(to, convert(b, value, self.casts))
 
         if self.unit:
+            # Rows that lie end to end on both sides are one row.
+            joined = b.cmp_eq(dst_row, cols) & b.cmp_eq(src_row, cols * self.step)
+            rows, cols = b.select(joined, 1, rows), b.select(joined, rows * cols, cols)
             _emit_rows(b, rows, cols, widest, move)
             return
         # Exchange the axes where that gives the destination a column stride of 1.
