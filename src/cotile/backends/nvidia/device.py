@@ -21,6 +21,7 @@ from .events import NvidiaEvent
 from .foreign import emit_verbatim, needs_every_thread
 from .inflight import InFlight, Wait
 from .ptx import ptx, ptx_value
+from .stages import plan_in_stages
 from .tiling import NvidiaTiling
 from .transfers import TransferLowering
 from .warp_mma import emit_warp_mma
@@ -31,7 +32,7 @@ _WRITERS = ("store", "atomic", "fill", "apply", "reduce", "mma", "call", "verbat
 
 
 def lower_device(kernel: KernelDef, gpu: NvidiaTarget) -> Device:
-    plan = Plan(prepare_device(kernel), NvidiaTiling(gpu))
+    plan = plan_in_stages(prepare_device(kernel), NvidiaTiling(gpu), gpu.shared_bytes)
     if plan.launch.number("cluster") > 1 and not gpu.is_hopper:
         raise refusal(plan.launch, f"{gpu.name} has no clusters", "compile for sm_90a")
     products = [op for op in plan.places if _may_be_wgmma(plan, gpu, op)]
