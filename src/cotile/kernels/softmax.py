@@ -28,7 +28,8 @@ class SoftmaxSpec(AxisSpec):
             return Recipe("softmax_columns.co", macros)
         # A GPU has no room for a row of any length, and computes its powers twice.
         keeps = not self.log and not is_gpu(arch)
-        return Recipe("softmax.co", {**macros, "KEEP": int(keeps)})
+        macros |= {"KEEP": int(keeps), "NARROW": int(self.dtype != "f32")}
+        return Recipe("softmax.co", macros)
 
 
 def build_softmax(spec: SoftmaxSpec, arch: str = "cpu") -> KernelDef:
