@@ -1,6 +1,19 @@
-"""The instruction sets on which a test of vector code is repeated."""
+"""The instruction sets and thread counts on which a test is repeated."""
 
+from contextlib import contextmanager
+
+import cotile
 from cotile.arch import runnable_cpus
 
 # One with `marks` differs from the next only in `mma`, and is the default anyway.
 PLAIN_CPUS = [cpu for cpu in runnable_cpus() if not cpu.marks]
+
+
+@contextmanager
+def num_threads(count):
+    before = cotile.get_num_threads()
+    cotile.set_num_threads(count)
+    try:
+        yield
+    finally:
+        cotile.set_num_threads(before)

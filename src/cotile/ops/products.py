@@ -13,7 +13,7 @@ from ..kernels.matmul import MAX_BATCH_AXES, MatmulSpec
 from ..kernels.tiled_product import FEW_ROWS
 from .arrays import Tensor
 from .call import Call
-from .operands import oriented
+from .operands import oriented, require_rank
 from .split_k import run_split, split_count
 
 _spec = cache(MatmulSpec)
@@ -46,9 +46,7 @@ def linear(
 ) -> Tensor:
     """`activation(x @ weight.T + bias)`, for a `weight` of `[N, K]` or `[K]`."""
     call = Call("linear", out, x=x, weight=weight, bias=bias)
-    if (rank := call.tensors[1].ndim) > 2:
-        problem = f"'weight' has {rank} axes"
-        raise call.error("argument-shape", problem, "pass a matrix, or use matmul")
+    require_rank(call, "weight", call.tensors[1], 1, 2)
     return _product(call, ("x", "weight"), activation, transposed=True)
 
 
@@ -57,6 +55,8 @@ def _product(
 ) -> Tensor:
     """Check the call, and bring it to matrices. `transposed` means `b` is `[N, K]`."""
     a, b, bias = call.tensors
+    if b is None:
+        raise call.error("argument-type", f"'{names[1]}' is None", "pass a tensor")
     dtype, left, right = call.dtype(), a.shape, b.shape
     if activation not in _ACTIVATIONS:
         problem = f"there is no activation {activation!r}"
@@ -87,12 +87,15 @@ def _product(
         outer = left[:-1]
         c = result = call.output(outer if is_vector else (*outer, columns), dtype)
         rows = prod(outer)
+        a, c = a.reshape(rows, depth), c.reshape(rows, columns)
         if is_vector:
             b = b.reshape(depth, 1)
         elif transposed:
             b = b.swapaxes(0, 1)
-        if len(left) != 2 or is_vector:
-            a, c = a.reshape(rows, depth), c.reshape(rows, columns)
+        if columns == 1 and bias is None:
+            # One row is read and written in whole registers, and one column is not.
+            a, b, c = b.swapaxes(0, 1), a.swapaxes(0, 1), c.reshape(1, rows)
+            rows, columns = 1, rows
         if (splits := split_count(call.target, rows, columns, depth)) > 1:
             run_split(call, splits, a, b, c, bias, activation)
             return call.finish(result)

@@ -9,7 +9,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from ....analysis.roots import roots_of, roots_read, roots_written, views_touched
+from ....analysis.roots import (
+    chain_of,
+    roots_of,
+    roots_read,
+    roots_written,
+    views_touched,
+)
 from ....ir import I64, KernelDef, Op, Value
 from ....ir.rewrite import Rewriter
 from .splitting import emit_part, emit_part_count
@@ -75,6 +81,27 @@ def _is_elementwise(op: Op, acc: Value) -> bool:
     )
 
 
+def _fits(store: Op) -> bool:
+    """Whether `store` takes a corner of its source, and so fills nothing with zeros."""
+    shapes = zip(*(store.arg(end).tensor.shape for end in ("dst", "src")), strict=True)
+    return all(n is not None and most is not None and n <= most for n, most in shapes)
+
+
+def _may_run_in_place(epilogue: Op, store: Op) -> bool:
+    """Whether `epilogue` can follow `store`, whose cache misses the product hides."""
+    acc, out = store.arg("src"), store.arg("dst")
+    views = [view.op for view in chain_of(out) if view.op and view.op.name != "alloc"]
+    return (
+        _fits(store)
+        and acc.elem is out.elem
+        and all(
+            op.name == "reshape" or (op.name == "window" and not op.args("steps"))
+            for op in views
+        )
+        and roots_read(epilogue).isdisjoint(roots_of(out))
+    )
+
+
 class _Absorber(Rewriter):
     def __init__(self, kernel: KernelDef) -> None:
         super().__init__(kernel)
@@ -83,8 +110,8 @@ class _Absorber(Rewriter):
         self.chains: dict[Op, _Chain] = {}
         # In a launch whose blocks are split: the number of the part, and how many.
         self.part: tuple[Value, Value] | None = None
-        # In an epilogue: the accumulator, and the indices of its element.
-        self.element: tuple[Value, Sequence[Value]] | None = None
+        # In an epilogue: the accumulator, and where its element now is.
+        self.element: tuple[Value, Value, Sequence[Value]] | None = None
         nested = (inner for op in kernel.body.walk() for inner in op.regions)
         for ops in (region.ops for region in (kernel.body, *nested)):
             for position in (n for n, op in enumerate(ops) if op.name == "mma"):
@@ -122,8 +149,8 @@ class _Absorber(Rewriter):
             self._emit_chain(self.chains[op])
         elif op.name == "parallel" and (chain := self._sole_chain(op)):
             self._emit_split(op, chain)
-        elif self.element and op.operands[:1] == (self.element[0],) and _touched(op):
-            acc, at = self.value(self.element[0]), self.element[1]
+        elif self.element and self.element[0] in _touched(op):
+            _, acc, at = self.element
             value = self.mapped(op.args("value")) if op.name == "store" else []
             new = self.b.emit(
                 op.name, acc, at, *value, type=None, regions=(), **op.attrs
@@ -145,12 +172,7 @@ class _Absorber(Rewriter):
         inner = {op.result for op in launch.body.ops}
         if acc not in inner or not roots_read(launch).isdisjoint(roots_of(out)):
             return None
-        # A larger destination would be filled up with zeros, which no part does.
-        shapes = zip(out.tensor.shape, acc.tensor.shape, strict=True)
-        fits = all(
-            n is not None and most is not None and n <= most for n, most in shapes
-        )
-        return chains[0] if fits and not chains[0].mma.args("meta") else None
+        return chains[0] if _fits(store) and not chains[0].mma.args("meta") else None
 
     def _emit_split(self, launch: Op, chain: _Chain) -> None:
         b, extents = self.b, self.mapped(launch.args("extents"))
@@ -178,28 +200,29 @@ class _Absorber(Rewriter):
             groups = acc, left, right, self.mapped(mma.args("meta")), outs, needed
             b.emit("cpu.mma", *groups, zeroed=bool(chain.fill), tf32=mma.attrs["tf32"])
 
-        outs = self.mapped(chain.store.args("dst")) if chain.store else []
-        if not (outs and (self.part or chain.epilogue)):
-            emit_mma(outs)
+        store, epilogue = chain.store, chain.epilogue
+        if store is None or not (self.part or epilogue):
+            emit_mma(self.mapped(store.args("dst")) if store else [])
             return
-        (out,), origin = outs, b.indices((0, 0))
-        corner, sizes = origin, [b.compute("cpu.kept", out, axis=n) for n in (0, 1)]
+        out = self.value(store.arg("dst"))
+        corner = b.indices((0, 0))
+        sizes = [b.compute("cpu.kept", out, axis=n) for n in (0, 1)]
         if self.part:
             # A part lies at the origin of the accumulator.
             corner, sizes = emit_part(b, *self.part, sizes)
             left = b.window(left, (corner[0], 0), b.shape(left))
             right = b.window(right, (0, corner[1]), b.shape(right))
-        sizes = [
-            b.max(b.min(*pair), 0) for pair in zip(sizes, b.shape(acc), strict=True)
-        ]
-        if chain.epilogue is None:
-            emit_mma([b.window(out, corner, sizes)], sizes)
-            return
-        emit_mma([], sizes)
-        with b.apply(*sizes) as at:
-            self.element = mma.arg("acc"), at
-            moved = [n + start for n, start in zip(at, corner, strict=True)]
-            self.values.update(zip(chain.epilogue.body.args, moved, strict=True))
-            self.rewrite_ops(chain.epilogue.body.ops)
-            self.element = None
-        b.copy(acc, b.window(out, corner, sizes) if self.part else out)
+        sizes = [b.max(b.min(*x), 0) for x in zip(sizes, b.shape(acc), strict=True)]
+        if _fits(store):
+            out = b.window(out, corner, sizes)
+        direct = epilogue is None or _may_run_in_place(epilogue, store)
+        emit_mma([out] if direct else [], sizes)
+        if epilogue is not None:
+            with b.apply(*sizes) as at:
+                self.element = mma.arg("acc"), out if direct else acc, at
+                moved = [n + start for n, start in zip(at, corner, strict=True)]
+                self.values.update(zip(epilogue.body.args, moved, strict=True))
+                self.rewrite_ops(epilogue.body.ops)
+                self.element = None
+        if not direct:
+            b.copy(acc, out)

@@ -58,7 +58,11 @@ class _Driver:
         self.acc = self._accumulator()
         self.out = self._direct_output()
         # What no output takes is not computed.
-        needed = operands.needed or (self.out.high if self.out else self.acc.extents)
+        needed = operands.needed or self.acc.extents
+        if isinstance(operands.out, Box):
+            needed = tuple(
+                map(ctx.views.least, needed, ctx.views.ordered(operands.out).high)
+            )
         self.rows, self.columns = (ctx.views.most(n, 0) for n in needed)
 
     def _boxed(self, name: str, tile: Tile) -> Box:

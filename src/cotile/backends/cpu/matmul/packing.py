@@ -42,10 +42,9 @@ class Pack:
                 for column in range(0, width, CACHE_LINE // self.casts[0].size):
                     b.prefetch(b.ptr_add(row, _BAND * group * stride + column))
             to = b.ptr_add(packed, (panel * words + k) * width)
-            for column in range(0, width, self.shape.lanes):
-                lines = [b.ptr_add(row, column) for row in rows]
-                value = self.terms.load_across(b, lines, self.casts)
-                b.ptr_store(b.ptr_add(to, column), value)
+            registers = self.terms.load_across(b, rows, self.casts, self.shape.vectors)
+            for n, register in enumerate(registers):
+                b.ptr_store(b.ptr_add(to, n * self.shape.lanes), register)
 
 
 @dataclass(frozen=True)

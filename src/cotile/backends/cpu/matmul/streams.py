@@ -6,7 +6,7 @@ The passes share the prefetching of a later piece, which keeps memory busy throu
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
@@ -21,7 +21,8 @@ from .terms import Terms, empty_sum
 GROUP = 4
 # The words of each vector that are converted at a time.
 DEPTH = 1024
-# Words of K that pass between loading and storing the sums, where K runs across lines.
+# Lines that pass between loading and storing the sums, where K runs across them. More
+# would evict each other from the L1 cache, at a stride of a power of two.
 _BAND = 8
 # How far along those lines the prefetching is ahead.
 _LEAD_BYTES = 1024
@@ -32,6 +33,11 @@ _FRACTION = 16
 def factor_pitch(terms: Terms) -> int:
     """The words from one vector's factors to the next one's."""
     return DEPTH + 3 * terms.lanes
+
+
+def piece_width(terms: Terms) -> int:
+    """The least width of a matrix whose lines run across K."""
+    return GROUP * terms.lanes
 
 
 class Stream(NamedTuple):
@@ -63,17 +69,16 @@ class _Tiles:
             GROUP, self.terms.lanes, self.ctx.cpu.vector_registers // 2 // vectors
         )
 
-    def each_pass(self, tile: Callable[[Value, int], None]) -> None:
-        """Call `tile` with the number of the pass, and how many vectors it has."""
+    def each_pass(self) -> Iterator[tuple[Value, int]]:
+        """Enter each kind of pass: its number, and how many vectors it has."""
         b = self.b
         with b.scf_for(0, self.passes) as number:
-            one, several = b.scf_if_else(b.cmp_eq(self.p.count - number * GROUP, 1))
-            with one:
-                tile(number, 1)
-            with several:
-                tile(number, GROUP)
+            sides = b.scf_if_else(b.cmp_eq(self.p.count - number * GROUP, 1))
+            for side, vectors in zip(sides, (1, GROUP), strict=True):
+                with side:
+                    yield number, vectors
 
-    def prefetched(self, number: Value, done: Value, total: Value | int) -> Value:
+    def prefetched(self, number: Value, done: Value | int, total: Value | int) -> Value:
         """How far the prefetching is, of `total`, when a pass has come to `done`."""
         return (number * total + done) * self.share >> _FRACTION
 
@@ -103,13 +108,11 @@ class Dots(_Tiles):
     """K is contiguous, so a sum is a dot product. Lines beyond the last repeat it."""
 
     def emit(self) -> None:
-        with self.b.scf_for(0, self.p.width, GROUP) as w:
-            self.each_pass(lambda number, vectors: self._piece(w, number, vectors))
-
-    def _piece(self, first: Value, number: Value, vectors: int) -> None:
-        count = self.registers(vectors)
-        with self.ctx.loop(first, first + GROUP, count) as w:
-            self._tile(w, count, number, vectors)
+        with self.b.scf_for(0, self.p.width, GROUP) as first:
+            for number, vectors in self.each_pass():
+                count = self.registers(vectors)
+                with self.ctx.loop(0, GROUP, count) as n:
+                    self._tile(first + n, count, number, vectors)
 
     def _tile(self, w: Value, count: int, number: Value, vectors: int) -> None:
         b, p, terms = self.b, self.p, self.terms
@@ -170,83 +173,65 @@ def _fold_each(b: IRBuilder, registers: list[Value], lanes: int) -> list[Value]:
 class Across(_Tiles):
     """The width is contiguous, so each line of the matrix is scaled and added.
 
-    A register that would cross the end of a line moves back. Its sums do not.
+    A piece that would cross the end of a line moves back. Its sums do not.
     """
 
     def emit(self) -> None:
-        b, p, terms = self.b, self.p, self.terms
-        words = b.cdiv(p.steps, terms.group)
-        with (
-            b.scf_for(0, words, _BAND) as band,
-            b.scf_for(0, p.width, GROUP * terms.lanes) as w,
-        ):
-            stop = b.min(band + _BAND, words)
-            self.each_pass(partial(self._piece, band, stop, w))
-
-    def _piece(
-        self, band: Value, stop: Value, first: Value, number: Value, vectors: int
-    ) -> None:
-        count, lanes = self.registers(vectors), self.terms.lanes
-        with self.ctx.loop(first, first + GROUP * lanes, count * lanes) as w:
-            self._tile(band, stop, w, count, number, vectors)
+        b, p, piece = self.b, self.p, piece_width(self.terms)
+        end = b.cdiv(p.width, piece) * piece
+        lead = b.min(_LEAD_BYTES // self.casts[0].size, end)
+        with b.scf_for(0, p.steps, _BAND) as band, b.scf_for(0, end, piece) as w:
+            first = b.ptr_add(p.matrix, band * p.line)
+            source = b.ptr_add(first, b.min(w, p.width - piece))
+            # Further along this band, or else in the next.
+            wrapped = b.select(w + lead < end, 0, _BAND * p.line - end)
+            upcoming = b.ptr_add(first, w + lead + wrapped)
+            for number, vectors in self.each_pass():
+                ends = (self.prefetched(n, 0, _BAND) for n in (number, number + 1))
+                with b.scf_for(*ends) as line:
+                    for at in range(0, piece, CACHE_LINE // self.casts[0].size):
+                        b.prefetch(b.ptr_add(upcoming, line * p.line + at))
+                count = self.registers(vectors)
+                with self.ctx.loop(0, piece, count * self.terms.lanes) as column:
+                    sums = self.sum_rows(number, vectors, w + column)
+                    factors = self.factor_rows(number, vectors)
+                    self._tile(band, b.ptr_add(source, column), factors, sums)
 
     def _tile(
-        self,
-        band: Value,
-        stop: Value,
-        w: Value,
-        count: int,
-        number: Value,
-        vectors: int,
+        self, band: Value, source: Value, factors: list[Value], sums: list[Value]
     ) -> None:
-        b, p, terms = self.b, self.p, self.terms
-        lanes, group = terms.lanes, terms.group
-        columns = [b.min(w + n * lanes, p.width - lanes) for n in range(count)]
+        b, p, terms, count = self.b, self.p, self.terms, self.registers(len(sums))
         places = [
-            [b.ptr_add(row, n * lanes) for n in range(count)]
-            for row in self.sum_rows(number, vectors, w)
+            [b.ptr_add(row, n * terms.lanes) for n in range(count)] for row in sums
         ]
         cells = [[b.var(b.ptr_load(at, terms.sums)) for at in row] for row in places]
-        rows = self.factor_rows(number, vectors)
-        upcoming = self._upcoming(band, w)
+        factors = [b.ptr_add(row, band // terms.group) for row in factors]
+        steps = b.min(p.steps - band, _BAND)
 
-        def step(word: Value) -> None:
-            later = self.prefetched(number, word - band, _BAND)
-            for n in range(group):
-                ahead = b.ptr_add(upcoming, (later * group + n) * p.line)
-                for at in range(0, count * lanes, CACHE_LINE // self.casts[0].size):
-                    b.prefetch(b.ptr_add(ahead, at))
-            lines = [b.ptr_add(p.matrix, word * group * p.line)]
-            if group > 1:
-                second = b.ptr_add(lines[0], p.line), b.bitcast(p.zeros, p.matrix.type)
-                lines.append(b.select(word * group + 1 < p.steps, *second))
-            matrix = [
-                terms.load_across(b, [b.ptr_add(x, column) for x in lines], self.casts)
-                for column in columns
+        def step(word: Value, *, whole: bool) -> None:
+            lines = [
+                b.ptr_add(source, (word * terms.group + n) * p.line)
+                for n in range(terms.group)
             ]
-            factors = [partial(self._spread, b.ptr_add(row, word)) for row in rows]
-            self.multiply(cells, factors, matrix)
+            if terms.group > 1 and not whole:
+                zeros = b.bitcast(p.zeros, source.type)
+                lines[1] = b.select(2 * word + 1 < steps, lines[1], zeros)
+            matrix = terms.load_across(b, lines, self.casts, count)
+            loads = [partial(self._spread, b.ptr_add(row, word)) for row in factors]
+            self.multiply(cells, loads, matrix)
 
-        done = band
-        if vectors == 1:
+        done = b.index(0)
+        if len(sums) == 1:
             # Unrolled, each load has a steady stride, which the hardware foresees.
-            whole = b.cmp_eq(stop - band, _BAND)
+            whole = b.cmp_eq(steps, _BAND)
             with b.scf_if(whole):
-                for n in range(_BAND):
-                    step(band + n)
-            done = b.select(whole, stop, band)
-        with b.scf_for(done, stop) as word:
-            step(word)
+                for n in range(_BAND // terms.group):
+                    step(b.index(n), whole=True)
+            done = b.select(whole, _BAND // terms.group, 0)
+        with b.scf_for(done, b.cdiv(steps, terms.group)) as word:
+            step(word, whole=False)
         for at, cell in zip(chain(*places), chain(*cells), strict=True):
             b.ptr_store(at, b.get(cell))
-
-    def _upcoming(self, band: Value, w: Value) -> Value:
-        """The piece to prefetch: further along this band, or else in the next."""
-        b, p, piece = self.b, self.p, GROUP * self.terms.lanes
-        end = b.cdiv(p.width, piece) * piece
-        column = w + b.min(_LEAD_BYTES // self.casts[0].size, end)
-        wrapped = b.select(column < end, 0, _BAND * self.terms.group * p.line - end)
-        return b.ptr_add(p.matrix, band * self.terms.group * p.line + column + wrapped)
 
     def _spread(self, at: Value) -> Value:
         return self.b.spread(self.b.ptr_load(at, self.terms.word), self.terms.lanes)

@@ -81,15 +81,26 @@ class Terms:
         factors = convert(b, b.ptr_load(at, VectorType(casts[0], self.span)), casts)
         return b.bitcast(factors, self.words)
 
-    def load_across(self, b: IRBuilder, lines: list[Value], casts: Casts) -> Value:
-        """A register of words from `group` lines, each of which is one step of K."""
-        stored = VectorType(casts[0], self.lanes)
-        steps = [convert(b, b.ptr_load(at, stored), casts) for at in lines]
-        if self.group == 1:
-            return steps[0]
-        first, second = (b.bitcast(x, VectorType(I16, self.lanes)) for x in steps)
-        order = [n // 2 + n % 2 * self.lanes for n in range(self.span)]
-        return b.bitcast(b.shuffle(first, second, order), self.words)
+    def load_across(
+        self, b: IRBuilder, lines: list[Value], casts: Casts, count: int
+    ) -> list[Value]:
+        """`count` registers of words from `group` lines, each one step of K."""
+        registers = []
+        for first in range(0, count, self.group):
+            size = min(self.group, count - first) * self.lanes
+            starts = (b.ptr_add(line, first * self.lanes) for line in lines)
+            steps = [
+                convert(b, b.ptr_load(at, VectorType(casts[0], size)), casts)
+                for at in starts
+            ]
+            if self.group == 1:
+                registers += steps
+                continue
+            upper, lower = (b.bitcast(x, VectorType(I16, size)) for x in steps)
+            for start in range(0, size, self.lanes):
+                order = [start + n // 2 + n % 2 * size for n in range(self.span)]
+                registers.append(b.bitcast(b.shuffle(upper, lower, order), self.words))
+        return registers
 
 
 def choose_terms(cpu: CpuTarget, total: ScalarType, *operands: ScalarType) -> Terms:

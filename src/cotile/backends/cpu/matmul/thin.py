@@ -13,7 +13,7 @@ from ....ir import PtrType, Value
 from ...addressing import Box
 from ..tiles.context import Context
 from ..tiles.routines import Casts, Copy
-from .streams import DEPTH, GROUP, Across, Dots, Stream, factor_pitch
+from .streams import DEPTH, GROUP, Across, Dots, Stream, factor_pitch, piece_width
 from .terms import Terms, empty_sum
 
 _MOST_ROWS = 16
@@ -29,7 +29,13 @@ def as_thin(
     (rows, depth), (_, columns) = a.extents, b.extents
     acc_t, a_t, b_t = (box.strides[::-1] for box in (acc, a, b))
     args = [rows, columns, *acc.strides, a.ptr, *a.strides, b.ptr, *b.strides]
-    few = rows <= _MOST_ROWS
+    # Each pass over lines that run across K would put their factors in pairs again.
+    most = ctx.b.select(
+        ctx.b.cmp_eq(b.strides[0], 1),
+        ctx.b.index(_MOST_ROWS),
+        _MOST_ROWS // terms.group,
+    )
+    few = (rows <= _MOST_ROWS) & (rows <= most)
     if alike:
         flip = (columns < rows) & (columns <= max(GROUP, terms.lanes // 2))
         transposed = columns, rows, *acc_t, b.ptr, *b_t, a.ptr, *a_t
@@ -39,7 +45,7 @@ def as_thin(
     fills_registers = ctx.b.select(
         equal(matrix_k, 1),
         depth >= terms.span,
-        equal(matrix_w, 1) & (width >= terms.lanes),
+        equal(matrix_w, 1) & (width >= piece_width(terms)),
     )
     whole = map(ctx.views.is_whole, (a, b))
     return ctx.views.all_of(few, fills_registers, *whole), args
@@ -109,13 +115,14 @@ class Thin:
                 Dots(ctx, terms, self.matrix_casts, stream).emit()
             with across:
                 Across(ctx, terms, self.matrix_casts, stream).emit()
-        rest = b.select(dots, 0, width % terms.lanes)
+        piece = piece_width(terms)
+        rest = b.select(dots, 0, width % piece)
         with b.scf_for(0, count) as v:
             row, to = b.ptr_add(sums, v * pitch), b.ptr_add(acc, v * acc_v)
-            with b.scf_if(rest > 0):
-                # The last register had moved back, to end with the line.
-                last = b.ptr_add(row, width - rest)
-                moved = b.ptr_load(b.ptr_add(last, terms.lanes - rest), terms.sums)
+            with b.scf_for(width - rest, width, terms.lanes) as w:
+                # The last piece had moved back, to end with the line.
+                last = b.ptr_add(row, w)
+                moved = b.ptr_load(b.ptr_add(last, piece - rest), terms.sums)
                 b.ptr_store(last, moved)
             self._emit_row(ctx, to, acc_w, row, width, adds > 0)
 
