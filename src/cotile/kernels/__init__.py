@@ -21,6 +21,12 @@ _FAMILIES = {
     ),
     "mfma_gemm": ("MfmaGemmSpec", "build_mfma_gemm", "mfma_gemm_grid"),
     "convolution": ("Conv2dSpec", "build_conv2d"),
+    "convolution_backward": (
+        *("Conv2dBackwardDataSpec", "DepthwiseBackwardDataSpec"),
+        *("Conv2dBackwardWeightsSpec", "DepthwiseBackwardWeightsSpec"),
+        *("build_conv2d_backward_data", "build_conv2d_backward_weights"),
+    ),
+    "transpose": ("TransposeSpec", "build_transpose"),
     "pointwise": ("PointwiseSpec", "build_pointwise"),
     "pooling": ("Pool2dSpec", "build_pool2d"),
     "softmax": ("SoftmaxSpec", "build_softmax"),

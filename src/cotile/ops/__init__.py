@@ -13,6 +13,7 @@ _MODULES = {
     "custom": ("register_torch_op",),
     "attending": ("attention", "paged_attention"),
     "convolution": ("conv1d", "conv2d"),
+    "convolution_backward": ("conv2d_backward_data", "conv2d_backward_weights"),
     "elementwise": (
         *("add", "sub", "mul", "div", "add_square", "maximum", "minimum", "clamp"),
         *("clone", "abs", "neg", "floor", "ceil", "sqrt", "rsqrt", "reciprocal"),
