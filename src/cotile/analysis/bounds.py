@@ -99,6 +99,12 @@ class Bounds:
             if most < MODERATE:
                 unknown.scale, unknown.is_size = most, False
 
+    def assume_moderate(self) -> None:
+        """Take the values met so far to be no larger than sizes, as opaque ones are."""
+        for unknown in self._unknowns:
+            if unknown.is_size:
+                unknown.scale = 1
+
     def assume(self, cond: Value, truth: bool = True) -> None:
         """Learn that an i1 has this value, until the current `scope` ends."""
         op = cond.op
