@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import os
-import platform
 import statistics
 import sys
-import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+
+from cotile.runtime.machine import cpu_model
+from cotile.tune.timing import race as race
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 
@@ -24,36 +25,7 @@ def restart_without_overrides() -> None:
 
 
 def describe_machine() -> str:
-    info = Path("/proc/cpuinfo")
-    lines = info.read_text().splitlines() if info.exists() else []
-    names = [line.split(":")[1].strip() for line in lines if "model name" in line]
-    return f"{names[0] if names else platform.machine()}, {os.cpu_count()} cores"
-
-
-def _wait_until_idle() -> None:
-    """Let the last contender's threads stop spinning, which takes them up to 0.1 s."""
-    for _ in range(100):
-        before = time.process_time()
-        time.sleep(0.01)
-        if time.process_time() - before < 0.001:
-            return
-
-
-def race(
-    contenders: Mapping[str, Callable[[], object]], rounds: int = 5, turn: float = 0.05
-) -> dict[str, float]:
-    """Each contender's median seconds a call, in turns of `turn` seconds or more."""
-    turns: dict[str, list[float]] = {name: [] for name in contenders}
-    for _ in range(rounds):
-        for name, run in contenders.items():
-            _wait_until_idle()
-            times: list[float] = []
-            while sum(times) < turn:
-                start = time.perf_counter()
-                run()
-                times.append(time.perf_counter() - start)
-            turns[name].append(statistics.median(times))
-    return {name: statistics.median(times) for name, times in turns.items()}
+    return f"{cpu_model()}, {os.cpu_count()} cores"
 
 
 def geometric_mean(values: Iterable[float]) -> float:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import timeit
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -24,7 +23,8 @@ from threadpoolctl import threadpool_limits
 
 import cotile
 from cotile.arch import host_cpu
-from cotile.ir import F32, IRBuilder, VectorType
+from cotile.ir import F32
+from cotile.tune.roofline import fma_peak
 
 Shape = tuple[int, int, int]
 Kernel = Callable[..., object]
@@ -57,25 +57,6 @@ def use_threads(count: int) -> None:
     cotile.set_num_threads(count)
     torch.set_num_threads(count)
     threadpool_limits(count)
-
-
-def measure_peak(threads: int) -> float:
-    """The best GFLOP/s of nothing but independent FMAs on whole registers."""
-    sums, steps, lanes = 12, 1 << 20, host_cpu().lanes(F32.size)
-    b = IRBuilder("peak")
-    data = b.tensor("data", F32, [threads, sums])
-    with b.parallel("block", threads) as (block,):
-        factor = b.spread(b.load(data, [block, 0]), lanes)
-        cells = [b.var(b.const(n, VectorType(F32, lanes))) for n in range(sums)]
-        with b.scf_for(0, steps):
-            for cell in cells:
-                b.set(cell, b.fma(factor, factor, b.get(cell)))
-        for n, cell in enumerate(cells):
-            b.store(data, [block, n], b.fold_lanes("add", b.get(cell)))
-    kernel = cotile.compile(b.kernel).peak
-    run = partial(kernel, np.ones((threads, sums), np.float32))
-    seconds = min(timeit.repeat(run, number=1, repeat=500))
-    return 2 * threads * sums * steps * lanes / seconds / 1e9
 
 
 def measure(
@@ -114,7 +95,7 @@ def compare_example(args: argparse.Namespace) -> list[Result]:
     results = []
     for threads in args.threads:
         use_threads(threads)
-        peak = measure_peak(threads)
+        peak = fma_peak(F32, seconds=1) / 1e9
         for shape in args.shapes:
             results.append(result := measure(kernels, shape, threads, args.rounds))
             rates = [f"{rate:.1f}" for rate in result.gflops.values()]

@@ -28,6 +28,7 @@ from .version import VERSION
 if TYPE_CHECKING:
     from . import kernels as kernels
     from . import ops as ops
+    from . import tune as tune
     from .arch import ArchTarget, MfmaAtom, MmaOp, WmmaAtom
     from .ir import (
         BF8E5M2,

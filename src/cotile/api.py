@@ -33,7 +33,9 @@ def _bad_option(message: str, hint: str) -> CompileError:
     return CompileError(Diagnostic("bad-option", message, hint=hint))
 
 
-def _source(name: str, text: str | None, target: str, options: SourceOptions) -> Source:
+def make_source(
+    name: str, text: str | None, target: str, options: SourceOptions
+) -> Source:
     for option in options.keys() - SourceOptions.__optional_keys__:
         raise TypeError(f"got an unexpected keyword argument '{option}'")
     defines, prepack = options.get("defines") or {}, options.get("prepack")
@@ -48,13 +50,13 @@ def _source(name: str, text: str | None, target: str, options: SourceOptions) ->
     return Source(name, text, target, dict(defines), include_dirs, tf32, prepack)
 
 
-def _warn(found: Iterable[Diagnostic], stacklevel: int = 3) -> None:
+def warn_of(found: Iterable[Diagnostic], stacklevel: int = 3) -> None:
     for warning in found:
         warnings.warn(KernelWarning(warning), stacklevel=stacklevel)
 
 
 def _module(build: Build, backend: Backend[Code]) -> Module:
-    _warn(build.warnings, 4)
+    warn_of(build.warnings, 4)
     return Module(build.bind(backend))
 
 
@@ -75,7 +77,7 @@ def load(
     from .runtime.build import build_source
 
     backend = open_backend(target, cpu=cpu, emulate=emulate)
-    source = _source(os.fsdecode(path), None, target, options)
+    source = make_source(os.fsdecode(path), None, target, options)
     return _module(build_source(source, backend), backend)
 
 
@@ -99,7 +101,7 @@ def compile(
     if isinstance(source, str):
         if source.endswith(".co") and "\n" not in source:
             raise _bad_option(f"{source!r} is a file's name", "pass it to cotile.load")
-        text = _source(name, source, target, options)
+        text = make_source(name, source, target, options)
         return _module(build_source(text, backend), backend)
     if not isinstance(source, KernelDef):
         raise _bad_option(
@@ -138,7 +140,7 @@ def compile_kernel(
         hint = "for another target, use cotile.compile(kernel, target)"
         raise _bad_option(str(error), hint) from None
     artifact = build_artifact(kernel, gpu)
-    _warn(artifact.warnings)
+    warn_of(artifact.warnings)
     return artifact
 
 
@@ -154,7 +156,7 @@ def lower_kernel_to_llvm(
     backend = open_backend(target)
     verify(kernel)
     resolved, found = check_built(kernel, target)
-    _warn(found)
+    warn_of(found)
     return backend.emit(resolved, "llvm")
 
 

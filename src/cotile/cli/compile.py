@@ -10,8 +10,9 @@ from ..ir import to_text
 from ..lang import Program
 from ..runtime import Source, open_backend
 from ..runtime.build import cpp_of
+from ..runtime.source import choose_kernel
 from ..runtime.targets import report_of
-from .options import add_kernel_options, choose_kernel, source_of
+from .options import add_kernel_options, source_of
 from .output import check_destination, report, write_file
 
 
@@ -32,7 +33,13 @@ def _emit(program: Program, source: Source, args: argparse.Namespace) -> bytes:
     kernels = list(program.kernels)
     # Only tile IR holds several kernels, and needs no back end.
     if args.emit != "ir" or args.kernel is not None or not kernels:
-        kernels = [kernels[choose_kernel([kernel.name for kernel in kernels], args)]]
+        kernels = [
+            kernels[
+                choose_kernel(
+                    [kernel.name for kernel in kernels], args.kernel, args.file
+                )
+            ]
+        ]
     if args.emit == "ir":
         return to_text(kernels).encode(errors="replace")
     backend = open_backend(args.target, cpu=args.cpu)

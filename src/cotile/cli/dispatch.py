@@ -28,6 +28,8 @@ COMMANDS = {
     "run": "run a file's main(), or one of its kernels on given or random inputs",
     "check": "check files or folders without running them",
     "compile": "write one stage of a kernel's compilation",
+    "bench": "time a kernel or an operator against this machine's roofline",
+    "tune": "find and store the fastest macros of a kernel, or tiles of an operator",
     "choreo": "compile a file, given the Choreo compiler's command line",
     "targets": "list the targets and the CPUs",
     "cache": "show or clear the cache of compiled kernels",

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..diagnostics import Diagnostic, Error, Location
+from ..diagnostics import UNKNOWN, Diagnostic, Error, Location
 from ..ir import I1, KernelDef, Param, ScalarType, TensorType
 from ..ir.arithmetic import dtype_of, integer_range
 from .extents import evaluate_extent, names_in
@@ -25,7 +25,7 @@ def _bad_input(message: str, location: Location, hint: str) -> Error:
     return Error(Diagnostic("bad-input", message, location, hint))
 
 
-def _read_array(path: str) -> np.ndarray:
+def read_array(path: str) -> np.ndarray:
     try:
         with Path(path).open("rb") as file:
             return np.lib.format.read_array(file)
@@ -36,9 +36,19 @@ def _read_array(path: str) -> np.ndarray:
         raise _bad_input(message, Location(path), hint) from None
 
 
+def read_archive(path: str) -> dict[str, np.ndarray]:
+    try:
+        with np.load(path) as archive:
+            return dict(archive)
+    except Exception as error:  # As in `read_array`.
+        message = f"cannot read this as a .npz file: {error}"
+        hint = "write it with numpy.savez, or `cotile run --output`"
+        raise _bad_input(message, Location(path), hint) from None
+
+
 def _read_tensor(param: Param, path: str) -> np.ndarray:
     """Another type is converted, if that changes no value."""
-    array, dtype = _read_array(path), dtype_of(param.value.elem)
+    array, dtype = read_array(path), dtype_of(param.value.elem)
     # This is how NumPy saves the types of `ml_dtypes`.
     if array.dtype == np.dtype(f"V{dtype.itemsize}"):
         return array.view(dtype)
@@ -125,9 +135,10 @@ def _default_size(tensors: Sequence[Param], sizes: Mapping[str, int]) -> int:
     return _DEFAULT_SIZES[-1]
 
 
-def _make_tensor(param: Param, shape: list[int], seed: list[int] | None) -> np.ndarray:
+def make_tensor(
+    name: str, elem: ScalarType, shape: list[int], seed: list[int] | None
+) -> np.ndarray:
     """Zeros without a seed."""
-    elem = param.value.elem
     try:
         if seed is None:
             return np.zeros(shape, dtype_of(elem))
@@ -139,8 +150,8 @@ def _make_tensor(param: Param, shape: list[int], seed: list[int] | None) -> np.n
         unsigned = "e8m0" in elem.name
         return np.asarray(abs(numbers) if unsigned else numbers, dtype_of(elem))
     except (MemoryError, ValueError):
-        message = f"there is no memory for '{param.name}' with the shape {shape}"
-        raise _bad_input(message, param.loc, "choose smaller sizes") from None
+        message = f"there is no memory for '{name}' with the shape {shape}"
+        raise _bad_input(message, UNKNOWN, "choose smaller sizes") from None
 
 
 def make_inputs(
@@ -173,8 +184,8 @@ def make_inputs(
         if param in tensors:
             zero = param in outputs and outputs != tensors
             shape = _shape(param, sizes, default)
-            values[param.name] = _make_tensor(
-                param, shape, None if zero else [seed, position]
+            values[param.name] = make_tensor(
+                param.name, param.value.elem, shape, None if zero else [seed, position]
             )
         else:
             is_size = param.name in named

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Sequence
 from pathlib import Path
 
-from ..diagnostics import Diagnostic, Error, Location
 from ..runtime import TARGETS, Source
 
 
@@ -17,8 +15,10 @@ def parse_define(text: str) -> tuple[str, str]:
     return name, value if equals else "1"
 
 
-def add_source_options(parser: argparse.ArgumentParser, target: str | None) -> None:
-    """`target` is the default of `-t`."""
+def add_source_options(
+    parser: argparse.ArgumentParser, target: str | None, printed: str = "diagnostics"
+) -> None:
+    """`target` is the default of `-t`, and `printed` is what `--json` gives."""
     parser.add_argument(
         "-t",
         "--target",
@@ -54,7 +54,7 @@ def add_source_options(parser: argparse.ArgumentParser, target: str | None) -> N
     parser.add_argument(
         "--json",
         action="store_true",
-        help="print only diagnostics on standard output, one JSON object a line",
+        help=f"print only {printed} on standard output, one JSON object a line",
     )
 
 
@@ -62,6 +62,10 @@ def add_kernel_options(parser: argparse.ArgumentParser) -> None:
     """One file, and the choices that compiling it takes."""
     parser.add_argument("file", metavar="FILE", help="a .co file")
     add_source_options(parser, "cpu")
+    add_choice_options(parser)
+
+
+def add_choice_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--cpu", help="an instruction set of `cotile targets` (default: this machine's)"
     )
@@ -73,17 +77,42 @@ def source_of(path: str, args: argparse.Namespace) -> Source:
     return Source(path, None, args.target, defines, folders, args.tf32, args.prepack)
 
 
-def choose_kernel(names: Sequence[str], args: argparse.Namespace) -> int:
-    """The position of the kernel that `--kernel` names, or of the file's only one."""
-    if args.kernel in names:
-        return names.index(args.kernel)
-    if args.kernel is None and len(names) == 1:
-        return 0
-    hint = f"choose one with --kernel: {', '.join(names)}"
-    if not names:
-        message, hint = "the file has no kernel", "write a __co__ function"
-    elif args.kernel is None:
-        message = f"the file has {len(names)} kernels"
-    else:
-        message = f"the file has no kernel called '{args.kernel}'"
-    raise Error(Diagnostic("kernel-choice", message, Location(args.file), hint))
+def parse_assignment(text: str) -> tuple[str, str]:
+    name, _, value = text.partition("=")
+    if not name or not value:
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
+    return name, value
+
+
+def parse_whole(text: str) -> int:
+    if not text.isdecimal() or len(text) > 18:
+        raise argparse.ArgumentTypeError(f"expected a whole number, not {text!r}")
+    return int(text)
+
+
+def _size(text: str) -> tuple[str, int]:
+    name, value = parse_assignment(text)
+    return name, parse_whole(value)
+
+
+def add_input_options(parser: argparse.ArgumentParser) -> None:
+    """What the arguments of a call are made from."""
+    parser.add_argument(
+        "--size",
+        type=_size,
+        action="append",
+        default=[],
+        metavar="NAME=N",
+        help="set a named extent",
+    )
+    parser.add_argument(
+        "--input",
+        type=parse_assignment,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="give a tensor as a .npy file, or a scalar as a number",
+    )
+    parser.add_argument(
+        "--seed", type=parse_whole, help="of the random inputs (default: 0)"
+    )

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import argparse
 import os
+import signal
 import sys
+import threading
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 
-from ..diagnostics import Diagnostic, Error, Location
+from ..diagnostics import Diagnostic, Error, KernelWarning, Location
 
 _STDOUT, _STDERR = 1, 2
 
@@ -52,6 +55,32 @@ def reporting_at_once(
                 report(diagnostics, args)
 
         yield tell
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Let Ctrl-C or a closed pipe end the process, without waiting for native code."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    numbers = signal.SIGINT, signal.SIGPIPE
+    before = [signal.signal(number, signal.SIG_DFL) for number in numbers]
+    try:
+        yield
+    finally:
+        for number, handler in zip(numbers, before, strict=True):
+            signal.signal(number, handler)
+
+
+@contextmanager
+def reporting_warnings(args: argparse.Namespace) -> Iterator[None]:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", KernelWarning)
+        try:
+            yield
+        finally:
+            given = [each.message for each in caught]
+            report([w.args[0] for w in given if isinstance(w, KernelWarning)], args)
 
 
 def _cannot_write(path: Path, reason: str) -> Error:

@@ -3,37 +3,27 @@
 from __future__ import annotations
 
 import argparse
-import signal
-import threading
 import time
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from ..diagnostics import KernelWarning
 from ..runtime import Kernel, open_backend
 from ..runtime.build import build_source
 from ..runtime.host import HostSource
+from ..runtime.source import choose_kernel
 from ..runtime.statistics import record_statistics
 from .inputs import make_inputs
-from .options import add_kernel_options, choose_kernel, source_of
+from .options import add_input_options, add_kernel_options, source_of
 from .output import (
     check_destination,
+    interruptible,
     only_json_on_stdout,
     report,
     reporting_at_once,
+    reporting_warnings,
     write_file,
 )
 from .results import describe, describe_time, pack_results
-
-
-def _assignment(text: str) -> tuple[str, str]:
-    name, _, value = text.partition("=")
-    if not name or not value:
-        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
-    return name, value
 
 
 def _archive(text: str) -> Path:
@@ -44,39 +34,12 @@ def _archive(text: str) -> Path:
     return Path(text)
 
 
-def _whole(text: str) -> int:
-    if not text.isdecimal() or len(text) > 18:
-        raise argparse.ArgumentTypeError(f"expected a whole number, not {text!r}")
-    return int(text)
-
-
-def _size(text: str) -> tuple[str, int]:
-    name, value = _assignment(text)
-    return name, _whole(value)
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_kernel_options(parser)
     parser.add_argument(
         "--emulate", action="store_true", help="run a GPU target's code without a GPU"
     )
-    parser.add_argument(
-        "--size",
-        type=_size,
-        action="append",
-        default=[],
-        metavar="NAME=N",
-        help="set a named extent",
-    )
-    parser.add_argument(
-        "--input",
-        type=_assignment,
-        action="append",
-        default=[],
-        metavar="NAME=VALUE",
-        help="give a tensor as a .npy file, or a scalar as a number",
-    )
-    parser.add_argument("--seed", type=_whole, help="of the random inputs (default: 0)")
+    add_input_options(parser)
     parser.add_argument(
         "--output", type=_archive, metavar="OUT", help="save the results as a .npz file"
     )
@@ -84,38 +47,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Arguments after -- go to the file's main()."
 
 
-@contextmanager
-def _interruptible() -> Iterator[None]:
-    """Let Ctrl-C or a closed pipe end the process, without waiting for native code."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    numbers = signal.SIGINT, signal.SIGPIPE
-    before = [signal.signal(number, signal.SIG_DFL) for number in numbers]
-    try:
-        yield
-    finally:
-        for number, handler in zip(numbers, before, strict=True):
-            signal.signal(number, handler)
-
-
-@contextmanager
-def _reporting_warnings(args: argparse.Namespace) -> Iterator[None]:
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", KernelWarning)
-        try:
-            yield
-        finally:
-            given = [each.message for each in caught]
-            report([w.args[0] for w in given if isinstance(w, KernelWarning)], args)
-
-
 def _run_kernel(kernel: Kernel, args: argparse.Namespace) -> None:
     sizes, given, written = dict(args.size), dict(args.input), kernel.code.written
     inputs = make_inputs(kernel.definition, written, sizes, given, args.seed or 0)
     kernel.load()
-    with _reporting_warnings(args), only_json_on_stdout(args):
-        with _interruptible(), record_statistics() as launches:
+    with reporting_warnings(args), only_json_on_stdout(args):
+        with interruptible(), record_statistics() as launches:
             start = time.perf_counter()
             result = kernel(*inputs.values())
             seconds = time.perf_counter() - start
@@ -145,7 +82,7 @@ def _run_main(host: HostSource, kernels: list[Kernel], args: argparse.Namespace)
         report(notes, args)
     with reporting_at_once(args) as tell:
         main = prepare_main(host, kernels, tell)
-        with only_json_on_stdout(args), _interruptible():
+        with only_json_on_stdout(args), interruptible():
             return main([args.file, *args.program_args])
 
 
@@ -159,7 +96,9 @@ def execute(args: argparse.Namespace) -> int:
         return _run_main(build.host, kernels, args)
     if args.program_args:
         args.parser.error("arguments after -- are for a main(), and none is being run")
-    position = choose_kernel([kernel.name for kernel, _ in build.kernels], args)
+    position = choose_kernel(
+        [kernel.name for kernel, _ in build.kernels], args.kernel, args.file
+    )
     if args.output is not None:
         read = [path for path, _ in build.files] + [value for _, value in args.input]
         check_destination(args.output, read)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -11,15 +11,26 @@ from typing import NamedTuple
 from ..kernels.spec import SourceSpec
 from ..runtime import Kernel, open_backend
 from ..runtime.build import build_source
+from ..runtime.winners import stored
+from .recording import forget_scripts
+from .tuned import Chooser, spec_name, with_config
 
 
 class Place(NamedTuple):
     target: str
     emulate: bool = False
 
+    @property
+    def is_hardware(self) -> bool:
+        return not self.emulate and self.target != "sim"
+
 
 CPU = Place("cpu")
 FORCED: ContextVar[Place | None] = ContextVar("cotile_target", default=None)
+# It is told of each launch, before the kernel runs.
+LISTENER: ContextVar[Callable[[SourceSpec, Place, Sequence[object]], None] | None] = (
+    ContextVar("cotile_listener", default=None)
+)
 
 
 @contextmanager
@@ -42,5 +53,24 @@ def compiled(spec: SourceSpec, place: Place) -> Kernel:
 
 
 def kernel_for(spec: SourceSpec, place: Place, args: Sequence[object]) -> Kernel:
-    """The kernel to call with `args`."""
-    return compiled(spec, place)
+    """The kernel to call with `args`: the tuner's winner for them, or the default."""
+    if (listener := LISTENER.get()) is not None:
+        listener(spec, place, args)
+    found = _kernels_of(spec, place)
+    return found if isinstance(found, Kernel) else found.choose(args)
+
+
+@cache
+def _kernels_of(spec: SourceSpec, place: Place) -> Kernel | Chooser[Kernel]:
+    """The store is read once for each spec."""
+    winners = stored(spec_name(spec)) if place.is_hardware else ()
+    if not winners:
+        return compiled(spec, place)
+    return Chooser(
+        winners, lambda config: compiled(with_config(spec, config), place), place.target
+    )
+
+
+def reread_winners() -> None:
+    _kernels_of.cache_clear()
+    forget_scripts()

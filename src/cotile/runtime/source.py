@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from ..diagnostics import CompileError, Diagnostic
+from ..diagnostics import CompileError, Diagnostic, Error, Location
 from .targets import find_target
 
 if TYPE_CHECKING:
@@ -33,6 +33,22 @@ def run_checks(
     if any(diagnostic.severity == "error" for diagnostic in found):
         raise CompileError(found)
     return found
+
+
+def choose_kernel(names: Sequence[str], wanted: str | None, file: str) -> int:
+    """The position of the `wanted` kernel, or of the file's only one."""
+    if wanted in names:
+        return names.index(wanted)
+    if wanted is None and len(names) == 1:
+        return 0
+    hint = f"choose one with --kernel: {', '.join(names)}"
+    if not names:
+        message, hint = "the file has no kernel", "write a __co__ function"
+    elif wanted is None:
+        message = f"the file has {len(names)} kernels"
+    else:
+        message = f"the file has no kernel called '{wanted}'"
+    raise Error(Diagnostic("kernel-choice", message, Location(file), hint))
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ def quota_cpus(cgroups: Path = _CGROUPS) -> int | None:
     return None
 
 
-def _usable_cpus() -> int:
+def usable_cpus() -> int:
     if hasattr(os, "sched_getaffinity"):
         count = len(os.sched_getaffinity(0))
     else:
@@ -40,7 +40,7 @@ def _usable_cpus() -> int:
 def get_num_threads() -> int:
     global _chosen
     if _chosen is None:
-        _chosen = read_setting("COTILE_NUM_THREADS", 1, MAX_THREADS) or _usable_cpus()
+        _chosen = read_setting("COTILE_NUM_THREADS", 1, MAX_THREADS) or usable_cpus()
     return _chosen
 
 
