@@ -92,8 +92,9 @@ def test_the_commands_compile_and_emulate(capfd, tmp_path):
         run_cotile(capfd, "run", saxpy, *more).out.splitlines()
         for more in (["-t", "sm_80", "--emulate"], [])
     ]
-    assert summaries[0][:-1] == summaries[1][:-1]
-    assert summaries[0][-1].endswith("on emulated sm_80")
+    *results, counts, last = summaries[0]
+    assert results == summaries[1][:-1]
+    assert counts.endswith("; 0 bank conflicts") and last.endswith("on emulated sm_80")
 
 
 def test_each_chip_has_the_newest_target_that_it_can_run():

@@ -232,3 +232,9 @@ def test_no_arguments_give_an_internal_error():
         except cotile.CompileError as error:
             refused += isinstance(error, BuildError)
     assert refused > 4 * len(METHODS)
+
+
+def test_values_can_be_looked_for_in_lists():
+    b = IRBuilder("search")
+    x, y = b.param("x", F32), b.param("y", F32)
+    assert x not in [y] and [y, x].index(x) == 1

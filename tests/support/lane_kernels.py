@@ -330,7 +330,8 @@ def last_block_adds_up(run, wave):
 def single_bytes_and_buffers_in_cells(run, wave):
     b = IRBuilder("bytes")
     (x,), t = pointers(b, x=I32), b.thread_id_x()
-    b.global_store(x, t * 4 + 1, b.bitcast(b.iota(8) < t, I8))
+    bytes = b.bitcast(x, PtrType(I8))
+    b.global_store(bytes, t * 4 + 1, b.bitcast(b.iota(8) < t, I8))
     buffer = b.var(b.buffer_rsrc(x, 8))
     with b.scf_for(0, 2):
         old = b.buffer_load(b.get(buffer), t * 4, 0, I32)

@@ -10,7 +10,7 @@ from typing import Protocol, cast
 
 from ..diagnostics import UNKNOWN, Location
 from .declare import Attr, OpDef
-from .misuse import bad_call, is_author
+from .misuse import bad_call, is_author, is_comparing
 from .types import ScalarType, TensorType, Type, VectorType, element_of
 
 Number = bool | int | float
@@ -81,7 +81,9 @@ class Value:
 
     def _is(self, other: object) -> bool:
         is_same = self is other
-        if is_author(sys._getframe(2)):
+        frame = sys._getframe(2)
+        # A list of operands may be searched, but `x in (0, 1)` is a slip.
+        if is_author(frame) and (is_comparing(frame) or isinstance(other, Real)):
             is_numeric = isinstance(self.type, (ScalarType, VectorType))
             # Of a float and itself, the author asks whether it is NaN.
             if is_numeric and (

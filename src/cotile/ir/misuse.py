@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import linecache
+import opcode
 import sys
 from types import FrameType
 
@@ -35,6 +36,11 @@ def author_frame() -> FrameType:
 
 def is_author(frame: FrameType) -> bool:
     return not _IS_HELPER[frame.f_globals.get("__name__", "")]
+
+
+def is_comparing(frame: FrameType) -> bool:
+    """Whether it is at an operator such as `==`, and not at `in` or `list.index`."""
+    return frame.f_code.co_code[frame.f_lasti] == opcode.opmap["COMPARE_OP"]
 
 
 def line_of(frame: FrameType) -> Location:

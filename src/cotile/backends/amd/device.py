@@ -72,7 +72,7 @@ class _Lowering(TransferLowering):
             op in self.barriers.voting or not self.lockstep.is_safe(op)
         ):
             m.interleaved = self._interleaves = True
-            with self.nested(self.b.emit("amd.interleaved", regions=(Region(),)).body):
+            with self.nested(self.b.emit("gpu.interleaved", regions=(Region(),)).body):
                 super().lower(op)
             m.interleaved = False
             return

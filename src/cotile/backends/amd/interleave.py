@@ -1,6 +1,6 @@
 """Lets the lanes of a wave wait for each other.
 
-The body of an `amd.interleaved` op is cut into steps around each loop that sleeps. Each
+The body of a `gpu.interleaved` op is cut into steps around each loop that sleeps. Each
 lane keeps the number of its next step, and the wave goes through all the steps again
 and again, running each for the lanes that are there. A lane that must wait goes back
 to an earlier step, which gives all the others a turn.
@@ -18,7 +18,7 @@ from ...ir.rewrite import Rewriter
 
 declare(
     OpDef(
-        "amd.interleaved",
+        "gpu.interleaved",
         "Device code: run the body so that no lane in a loop with an `amd.sleep` keeps "
         "the others of its wave from going on.",
         regions=("body",),
@@ -29,7 +29,7 @@ _END = -1
 
 
 def interleave(function: KernelDef) -> KernelDef:
-    """The function without any `amd.interleaved`."""
+    """The function without any `gpu.interleaved`."""
     return _Interleaving(function).run()
 
 
@@ -76,7 +76,7 @@ class _Interleaving(Rewriter):
         return b.get(self._carriers[old])
 
     def rewrite(self, op: Op) -> None:
-        if op.name != "amd.interleaved":
+        if op.name != "gpu.interleaved":
             self.clone(op)
             return
         b, first = self.b, next(self._numbers)
