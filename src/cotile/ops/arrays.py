@@ -12,7 +12,7 @@ import numpy as np
 from ..ir.arithmetic import dtype_of
 from ..ir.types import scalar_type
 from ..runtime.tensors.memory import Unusable, element_type, named_dtype
-from ..runtime.tensors.pytorch import loaded_torch
+from ..runtime.tensors.pytorch import in_huge_pages, loaded_torch
 from .recording import touch_data
 
 # A NumPy or CuPy array, or a torch tensor.
@@ -158,7 +158,7 @@ class _Torch(Arrays):
         return x.as_strided(shape, strides)
 
     def empty(self, like: Tensor, shape: Sequence[int], dtype: str) -> Tensor:
-        return like.new_empty(shape, dtype=_torch_dtype(dtype))
+        return in_huge_pages(like.new_empty(shape, dtype=_torch_dtype(dtype)))
 
     def copy(self, to: Tensor, source: Tensor) -> None:
         touch_data()

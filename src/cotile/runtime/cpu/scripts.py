@@ -17,7 +17,7 @@ from ...arch import CpuTarget
 from ...ir import KernelDef, TensorType
 from ..module import Kernel
 from ..tensors import bind_arguments
-from ..tensors.pytorch import is_torch, loaded_torch, view_torch
+from ..tensors.pytorch import LARGE_BYTES, in_huge_pages, is_torch, loaded_torch, view_torch
 from .fastcall import IS_NATIVE, METH_FASTCALL, method_of, new_builtin, pack_plan
 from .launcher import CpuLauncher, pack_argument
 from .library import load_library
@@ -84,7 +84,8 @@ def _leaves(values: Sequence[object]) -> Iterator[Any]:
 def _allocator(like: Any) -> Callable[[], object]:
     if is_torch(like):
         new, layout = loaded_torch().empty_strided, (like.shape, like.stride())
-        return partial(new, *layout, dtype=like.dtype, device=like.device)
+        empty = partial(new, *layout, dtype=like.dtype, device=like.device)
+        return empty if like.nbytes < LARGE_BYTES else lambda: in_huge_pages(empty())
     array: Callable[..., object] = np.ndarray
     return partial(array, like.shape, like.dtype, None, 0, like.strides)
 

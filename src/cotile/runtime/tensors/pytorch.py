@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ctypes
+import mmap
 import sys
 from typing import Any
 
@@ -9,11 +11,27 @@ import numpy as np
 
 from .memory import Description, Unusable, named_dtype, wrong_device
 
+LARGE_BYTES = 4 << 20
+_HUGE_PAGES = getattr(mmap, "MADV_HUGEPAGE", None)
+_LIBC = ctypes.CDLL(None)
+
 
 def loaded_torch() -> Any:
     """The `torch` module if the program has imported it, or None."""
     torch = sys.modules.get("torch")
     return torch if hasattr(torch, "Tensor") else None
+
+
+def in_huge_pages(tensor: Any) -> Any:
+    """Ask for huge pages for a large new tensor, as NumPy does for its arrays.
+
+    Else the first write to each small page can take longer than the kernel.
+    """
+    if tensor.nbytes >= LARGE_BYTES and tensor.is_cpu and _HUGE_PAGES is not None:
+        skipped = -tensor.data_ptr() % mmap.PAGESIZE
+        start = ctypes.c_void_p(tensor.data_ptr() + skipped)
+        _LIBC.madvise(start, ctypes.c_size_t(tensor.nbytes - skipped), _HUGE_PAGES)
+    return tensor
 
 
 def is_torch(value: object) -> bool:
