@@ -49,6 +49,27 @@ def test_indices_of_one_buffer(written, read, expected):
     assert {name for name, on in marks(b.kernel).items() if on} == set(expected)
 
 
+@pytest.mark.parametrize(
+    ("written", "read", "expected"),
+    [
+        (lambda x: (x // 4, x % 4 + 3), None, True),
+        (lambda x: (x % 3, x // 3), lambda x: (x % 3, x // 3), True),
+        (lambda x: (x // 4, x % 2), None, False),
+        (lambda x: (x // 2 // 4, x // 2 % 4), None, False),
+        (lambda x: (x // 4 + x % 4, 0), None, False),
+        (lambda x: (x // 4, x % 4), lambda x: (x // 4, x % 4 + 1), False),
+        (lambda x: (x // 4, x % 4), lambda x: (x % 4, x // 4), False),
+    ],
+)
+def test_a_quotient_and_its_remainder_on_two_axes(written, read, expected):
+    b = builder()
+    out = b.tensor("out", F32, "MN")
+    with b.scf_for(0, 16, iv_name="i") as i:
+        x = i + b.size("M")
+        b.store(out, written(x), b.load(out, read(x)) if read else 1.0)
+    assert marks(b.kernel)["i"] is expected
+
+
 def test_rows_of_a_flat_buffer_with_a_dynamic_pitch():
     b = builder()
     x, n = b.tensor("x", F32, [""]), b.index(b.param("n", I32))

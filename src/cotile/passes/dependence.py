@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 from ..analysis.bounds import Bounds
 from ..analysis.polynomial import Monomial, Polynomial
@@ -70,6 +71,8 @@ class _Dependence:
         for value in _integers_used(loop):
             if self._variance.is_invariant(value):
                 self._bounds.form(value)
+        # An invariant offset, however large, moves all iterations alike.
+        self._bounds.assume_moderate()
         for op in loop.walk():
             if op.name == "for":
                 self._bounds.enter(op)
@@ -85,6 +88,9 @@ class _Dependence:
         if overlaps or not self._variance.is_invariant(base):
             return False
         places = [tuple(place) for _, place in located]
+        for a, b, divisor, zero in self._divided_axes(places[0]):
+            # Equal indices give equal sums, and this one undoes the division.
+            places = [(*p, p[a] * divisor + p[b] + zero) for p in places]
         pairs = zip(places, accesses, strict=True)
         written = {place for place, access in pairs if access.name == "store"}
         return len(written) * len(set(places)) <= _MAX_PAIRS and all(
@@ -92,6 +98,22 @@ class _Dependence:
             for write in written
             for other in set(places)
         )
+
+    def _divided_axes(
+        self, place: Sequence[Polynomial]
+    ) -> Iterator[tuple[int, int, int, Polynomial]]:
+        """Axes with `x / n` and `x % n` in them, `n`, and `x - x / n * n - x % n`."""
+        form = self._bounds.form
+        found: dict[str, list[tuple[int, Op]]] = {"div": [], "mod": []}
+        for op in self._loop.walk():
+            if op.name in found and op.value.elem.is_integer and as_int(op.arg("b")):
+                unknowns = form(op.value).terms.keys() - {()}
+                axes = (n for n, index in enumerate(place) if unknowns & {*index.terms})
+                found[op.name] += [(axis, op) for axis in axes]
+        for (a, div), (b, mod) in product(found["div"], found["mod"]):
+            x, n = map(form, div.operands)
+            if n.constant and [x, n] == [*map(form, mod.operands)]:
+                yield a, b, n.constant, x - form(div.value) * n - form(mod.value)
 
     def _locate(self, access: Op) -> tuple[Value, list[Polynomial]]:
         """The farthest view in which an access has polynomial indices, and those."""
