@@ -24,21 +24,21 @@ if TYPE_CHECKING:
 
 INDICES = ("i32", "i64")
 
-# With this many rows or more, a CPU gives each a lane.
-_LANES = 8
+# With more rows than this, a CPU gives each a lane.
+_FEW_ROWS = 8
 # What the tiles of q, k and v may take of any GPU's shared memory.
 _SHARED_BYTES = 48 << 10
 
 
 @dataclass(frozen=True)
 class AttentionSpec(SourceSpec):
-    """`attention(q, k, v, o, [table, lengths, mask, sinks, stats,] scale, behind,
-    ahead, from_end[, splits])`.
+    """`attention(q, k, v, o, [table, lengths, mask, sinks, stats, parts,] scale,
+    behind, ahead, from_end)`.
 
     `lengths`, `mask` and `sinks` name the element types of those tensors, which the
-    kernel takes only if they are set; `page_size` and `stats` ask for the other two.
-    With `split`, `splits` blocks share the keys of each row. `group` heads of q share one
-    of k. `rows`, about the queries times `group`, only chooses the default tiles.
+    kernel takes only if they are set; `page_size`, `stats` and `split` ask for the
+    others. `group` heads of q share one of k. `rows`, about the queries times `group`,
+    only chooses the default tiles.
     """
 
     dtype: str = "f32"
@@ -78,8 +78,9 @@ class AttentionSpec(SourceSpec):
         require_int("rows", rows)
         size, value_size = self._sizes()
         if not is_gpu(arch):
-            tile_q = rows if rows < _LANES else min(-(-rows // 16) * 16, 64)
-            return {"tile_q": tile_q, "tile_kv": 128}
+            if rows <= _FEW_ROWS:
+                return {"tile_q": rows, "tile_kv": 64 if self.page_size else 256}
+            return {"tile_q": min(-(-rows // 16) * 16, 64), "tile_kv": 128}
         tile_q, tile_kv = 16 if rows <= 16 else 64, 64
         room = _SHARED_BYTES // (4 if self.dtype == "f32" else 2)
         while tile_q * size + tile_kv * (size + value_size) > room and tile_q > 1:
@@ -90,9 +91,9 @@ class AttentionSpec(SourceSpec):
         return {"tile_q": tile_q, "tile_kv": tile_kv}
 
     def candidates(self, arch: str) -> Mapping[str, Sequence[int]]:
-        few = self.rows is not None and self.rows < _LANES and not is_gpu(arch)
+        few = self.rows is not None and self.rows <= _FEW_ROWS and not is_gpu(arch)
         many = (16, 32, 64, 128) if is_gpu(arch) else (16, 32, 48, 64)
-        return {"tile_q": (1, 2, 4) if few else many, "tile_kv": (32, 64, 128, 256)}
+        return {"tile_q": (1, 2, 4, 8) if few else many, "tile_kv": (32, 64, 128, 256)}
 
     def recipe(self, arch: str) -> Recipe:
         assert self.tile_q and self.tile_kv
@@ -115,7 +116,7 @@ class AttentionSpec(SourceSpec):
         if self.page_size:
             piece = math.gcd(self.page_size, self.tile_kv)
             defines |= {"PAGE": self.page_size, "PIECE": piece}
-        in_lanes = not is_gpu(arch) and self.tile_q >= _LANES
+        in_lanes = not is_gpu(arch) and self.tile_q > _FEW_ROWS
         return Recipe("attention_lanes.co" if in_lanes else "attention.co", defines)
 
 

@@ -48,9 +48,9 @@ def attention(
     k and v may have fewer heads than q. `mask` holds True where a query sees a key, or
     is added to the scores. Batch `b` has only its first `lengths[b]` keys. `causal`
     hides the keys after a query's place, and `window` all but `(before, after)` it;
-    with `align="bottom_right"` the last query's place is the last key. `sinks` has
-    one more score for each head, whose value is zero. `return_stats`
-    gives also the log of each row's sum of exponentials, as f32 `[B, H, S]`.
+    with `align="bottom_right"` the last query's place is the last key. `sinks` has one
+    more score for each head, whose value is zero. `return_stats` gives also the log of
+    each row's sum of exponentials, as f32 `[B, H, S]`.
     """
     tensors = {"table": None, "lengths": lengths, "mask": mask, "sinks": sinks}
     call = Call("attention", out, q=q, k=k, v=v, **tensors)
@@ -95,7 +95,7 @@ def _attend(
     extras, fields = [], dict[str, Any]()
     if table is not None:
         call.require_shape("table", (batches, table.shape[1]))
-        fields["page_size"] = keys
+        fields["page_size"], keys = keys, keys * table.shape[1]
         extras.append(table)
     if lengths is not None:
         call.require_shape("lengths", (batches,))
@@ -118,20 +118,18 @@ def _attend(
     o = call.output((batches, heads, queries, value_size), dtype, order)
     if with_stats:
         fields["stats"] = True
-        extras.append(call.empty((batches, heads, queries), "f32"))
+        extras.append(stats := call.empty((batches, heads, queries), "f32"))
     if batches and heads and queries:
         group = heads // kv_heads
         blocks = batches * kv_heads * -(-queries * group // _USUAL_ROWS)
         busy = _GPU_BLOCKS if is_gpu(call.target) else get_num_threads()
-        length = keys if table is None else keys * table.shape[1]
-        scalars = [float(scale), *band]
-        if (splits := min(busy // blocks, length // _KEYS_WORTH_A_BLOCK)) > 1:
+        if (parts := min(busy // blocks, keys // _KEYS_WORTH_A_BLOCK)) > 1:
             fields["split"] = True
-            scalars.append(splits)
-        rows = _row_class(queries * group)
+            extras.append(call.empty((*q.shape[:3], parts, value_size + 2), "f32"))
+        rows = group if queries == 1 else _row_class(queries * group)
         spec = _spec(dtype, size, value_size, group, rows=rows, **fields)
-        call.run(spec, q, k, v, o, *extras, *scalars)
-    return (call.finish(o), call.export(extras[-1])) if with_stats else call.finish(o)
+        call.run(spec, q, k, v, o, *extras, float(scale), *band)
+    return (call.finish(o), call.export(stats)) if with_stats else call.finish(o)
 
 
 def _row_class(rows: int) -> int | None:

@@ -78,20 +78,22 @@
 
 #if STATS
 #define WITH_STATS() global f32 [B, H, Q_LEN] stats,
-#define SET_STATS(top, mass, ...) stats.at(__VA_ARGS__) = (top) + __log(mass)
+#define SET_STATS(top, mass, ...) \
+  stats.view(1, 1, 1).from(__VA_ARGS__).at(0, 0, 0) = (top) + __log(mass)
 #else
 #define WITH_STATS()
 #define SET_STATS(...)
 #endif
 
-// With SPLIT, `splits` blocks share the keys of a row, and a last launch merges their parts.
+// With SPLIT, several blocks share the keys of a row. Each leaves its result, its largest
+// score and its sum of exponentials in `parts`, which a last launch merges.
 #if SPLIT
-#define WITH_SPLITS() , s64 splits
-#define SPLITS splits
-#define RESULT(i) parts.view(1, 1, 1, 1, DV).from(ROW(i), split, 0).span_as(DV)
-#define REPORT(i, top, mass) peaks.at(ROW(i), split) = top; totals.at(ROW(i), split) = mass
+#define WITH_PARTS() global f32 [B, H, Q_LEN, PARTS, DV + 2] parts,
+#define SPLITS __max(PARTS, 1)
+#define RESULT(i) parts.view(1, 1, 1, 1, DV + 2).from(ROW(i), split, 0).span_as(DV + 2)
+#define REPORT(i, top, mass) RESULT(i).at(DV) = top; RESULT(i).at(DV + 1) = mass
 #else
-#define WITH_SPLITS()
+#define WITH_PARTS()
 #define SPLITS 1
 #define RESULT(i) o.view(1, 1, 1, DV).from(ROW(i), 0).span_as(DV)
 #define REPORT(i, top, mass) SET_STATS(top, mass, ROW(i))
@@ -100,8 +102,8 @@
 #define PARAMETERS \
   global T [B, H, Q_LEN, D] q, global T [KV_SHAPE, D] k, global T [KV_SHAPE, DV] v, \
   global T [B, H, Q_LEN, DV] o, \
-  WITH_TABLE() WITH_LENGTHS() WITH_MASK() WITH_SINKS() WITH_STATS() \
-  f32 scale, s64 behind, s64 ahead, bool from_end WITH_SPLITS()
+  WITH_TABLE() WITH_LENGTHS() WITH_MASK() WITH_SINKS() WITH_STATS() WITH_PARTS() \
+  f32 scale, s64 behind, s64 ahead, bool from_end
 
 // The rows and the keys of a block.
 #define FIND_WORK \

@@ -1,8 +1,6 @@
 // The start of an attention kernel.
 #if SPLIT
-assert(splits > 0, "splits must be at least 1");
-global f32 [B, H, Q_LEN, splits, DV] parts;
-global f32 [B, H, Q_LEN, splits] peaks, totals;
+assert(PARTS > 0, "parts has no room for a part");
 #endif
 
 // Indices are checked by a launch of their own, so that a bad one leaves o untouched.

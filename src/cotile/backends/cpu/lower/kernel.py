@@ -27,6 +27,7 @@ from ...addressing import Box, Tile
 from ...emitter import stored_type
 from .. import abi
 from ..matmul import NO_REUSE, Operands, Reuse, emit_mma, plan_reuse
+from ..matmul.ragged import trimmed
 from ..matmul.resident import try_resident
 from ..tiles.context import Context, Module
 from ..tiles.moves import emit_copy, emit_fill, emit_snapshot
@@ -194,7 +195,8 @@ class _Lowering(Rewriter):
         is_buffer = all(root.op is not None for root in roots_of(op.arg("b")))
         if is_buffer and try_resident(self.ctx, operands):
             return
-        emit_mma(self.ctx, operands, self.reuse.memo_of(op))
+        with trimmed(self.ctx, operands) as present:
+            emit_mma(self.ctx, present, self.reuse.memo_of(op))
 
     def _is_padded(self, acc: Value) -> bool:
         root = roots_of(acc)[0]
