@@ -84,15 +84,21 @@ def test_bf16_in_every_form(cpu):
     assert tiny[0, 0] == (0 if cpu == "zen4" else 2.0**-30)
 
 
-@pytest.mark.parametrize("cpu", runnable_cpus(), ids=lambda cpu: cpu.name)
-def test_bytes_over_their_whole_range(cpu):
+def test_signed_bytes_over_their_whole_range():
+    gemm = build("s8", "s8", "s32", "s32")
+    check_shapes(gemm, np.int8, np.int8, np.int32, ((-128, 128),) * 2)
+
+
+def test_unsigned_times_signed_bytes(cpu):
     gemm = build("u8", "s8", "s32", "s32", cpu=cpu.name)
     check_shapes(gemm, np.uint8, np.int8, np.int32, ((0, 256), (-128, 128)))
 
 
-def test_pairs_use_the_dot_product_instructions():
+def test_narrow_factors_use_the_dot_product_instructions():
     assert "vdpbf16ps" in build("bf16", "bf16", cpu="zen4").asm
-    assert "vpdpwssd" in build("s8", "s8", "s32", "s32", cpu="zen4").asm
+    asm = build("s8", "s8", "s32", "s32", cpu="zen4").asm
+    assert "vpdpwssd" in asm
+    assert "vpdpbusd" in asm
 
 
 @pytest.mark.parametrize(("name", "dtype"), [("f32", np.float32), ("f16", np.float16)])

@@ -12,10 +12,10 @@ from ..tiles.context import Context
 from ..tiles.moves import casts_between, emit_copy, emit_snapshot
 from ..tiles.routines import Casts
 from .microkernel import OFFSET, Edge, Product, Rows, spread_stride, upcoming_step
-from .packing import emit_offsets, emit_pack
+from .packing import emit_offsets, emit_pack, panel_rows
 from .reuse import Memo
 from .shapes import choose_blocking, choose_shape
-from .terms import choose_terms
+from .terms import Terms, choose_packed_terms, choose_terms
 from .thin import Thin, as_thin, emit_thin
 
 # Where A must be converted or gathered, this many strips of it are staged at a time.
@@ -47,7 +47,7 @@ class _Driver:
         self.elem = compute_type(operands.acc.elem)
         columns, depth = as_int(operands.acc.extents[1]), as_int(operands.b.extents[0])
         dense = () if operands.meta else (operands.a.elem, operands.b.elem)
-        self.terms = choose_terms(ctx.cpu, self.elem, *dense)
+        self.terms = choose_packed_terms(ctx.cpu, self.elem, *dense)
         self.shape = choose_shape(ctx.cpu, self.elem, columns)
         words = depth and -(-depth // self.terms.group)
         self.blocking = choose_blocking(ctx.cpu, self.shape, columns, words)
@@ -73,8 +73,8 @@ class _Driver:
     def _via(self, box: Box) -> Casts:
         return (TF32,) if self.operands.tf32 and box.elem is F32 else ()
 
-    def _casts(self, box: Box) -> Casts:
-        return casts_between(box, *self._via(box), self.terms.factor)
+    def _casts(self, box: Box, terms: Terms) -> Casts:
+        return casts_between(box, *self._via(box), terms.factor)
 
     def _accumulator(self) -> Box:
         """`acc` where the microkernel can work on it in place, or else a copy."""
@@ -118,11 +118,12 @@ class _Driver:
             total = b.cdiv(total, 4) * 4
         direct = self._direct_panels()
         if self.meta is None:
-            routine = Thin(self.terms, self._casts(self.a), self._casts(self.b))
+            terms = choose_terms(ctx.cpu, self.elem, self.a.elem, self.b.elem)
+            routine = Thin(terms, *(self._casts(x, terms) for x in (self.a, self.b)))
             alike = routine.vector_casts == routine.matrix_casts
             left = views.crop(self.a, (0, 0), (self.rows, total))
             right = views.crop(self.b, (0, 0), (total, self.columns))
-            is_thin, args = as_thin(ctx, self.terms, self.acc, left, right, alike=alike)
+            is_thin, args = as_thin(ctx, terms, self.acc, left, right, alike=alike)
             adds = not self.operands.zeroed
             ctx.branch(
                 is_thin,
@@ -175,7 +176,7 @@ class _Driver:
     def _packed(self, block: Box) -> tuple[Value, Value]:
         """The panels of a block of B, and those that will probably be needed next."""
         ctx = self.ctx
-        size = self.blocking.depth * self.blocking.columns
+        size = panel_rows(self.terms, self.blocking.depth) * self.blocking.columns
 
         def pack(packed: Value) -> None:
             emit_pack(ctx, self.shape, self.terms, packed, block, self._via(block))
@@ -205,7 +206,7 @@ class _Driver:
         whole_words = (b.cmp_eq(n % group, 0) for n in (depth, a.strides[0]))
         unit = b.cmp_eq(a.strides[1], 1)
         in_place = views.all_of(views.is_whole(a), unit, *whole_words)
-        if self.meta or self._casts(a) != (self.terms.factor,):
+        if self.meta or self._casts(a, self.terms) != (self.terms.factor,):
             in_place &= False
         staged = _BAND_STRIPS * shape.rows
         band = b.select(in_place, b.max(self.rows, 1), staged)
@@ -222,7 +223,7 @@ class _Driver:
                 self._offsets(row, start, part, stride),
                 stride,
                 packed,
-                b.cdiv(block.extents[0], group) * shape.width,
+                panel_rows(self.terms, b.cdiv(block.extents[0], group)) * shape.width,
                 b.cdiv(block.extents[1], shape.width),
                 b.cdiv(depth, group),
                 acc,

@@ -222,10 +222,15 @@ class _Tile:
     ) -> None:
         b = ctx.b
         self.ctx, self.strip, self.p, self.packed = ctx, strip, p, packed
-        start = empty_sum(b, strip.terms.sums)
+        terms = strip.terms
+        starts = [empty_sum(b, terms.sums)] * vectors
+        if terms.is_offset:
+            last = b.ptr_add(packed, p.depth * strip.shape.width)
+            places = _lines(b, last, b.index(terms.lanes), vectors)
+            starts = [b.ptr_load(at, terms.sums) for at in places]
         self.rows = [_opaque(b, row) for row in rows]
         self.offsets = _lines(b, p.offsets, p.a_stride, strip.height)
-        self.sums = [[b.var(start) for _ in range(vectors)] for _ in self.rows]
+        self.sums = [[b.var(start) for start in starts] for _ in self.rows]
 
     def emit_unrolled(self, panel: Value, next_a: Value, next_stride: Value) -> Value:
         """The whole groups of steps, with their prefetches. Gives how many steps."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from ....arch.cpu import CACHE_LINE
 from ....ir import U64, Value
@@ -16,6 +17,13 @@ from .terms import Terms
 
 # Rows of B that are read side by side, so that each panel is written in long runs.
 _BAND = 8
+
+_Count = TypeVar("_Count", int, Value)
+
+
+def panel_rows(terms: Terms, words: _Count) -> _Count:
+    """The rows of a panel: its words, and then what `Starts` writes."""
+    return words + int(terms.is_offset)
 
 
 @dataclass(frozen=True)
@@ -41,7 +49,7 @@ class Pack:
             for row in rows:
                 for column in range(0, width, CACHE_LINE // self.casts[0].size):
                     b.prefetch(b.ptr_add(row, _BAND * group * stride + column))
-            to = b.ptr_add(packed, (panel * words + k) * width)
+            to = b.ptr_add(packed, (panel * panel_rows(self.terms, words) + k) * width)
             registers = self.terms.load_across(b, rows, self.casts, self.shape.vectors)
             for n, register in enumerate(registers):
                 b.ptr_store(b.ptr_add(to, n * self.shape.lanes), register)
@@ -73,9 +81,33 @@ class PackColumns:
                 b.prefetch(b.ptr_add(at, lanes * stride))
                 lines.append(self.terms.load_along(b, at, self.casts))
                 at = b.ptr_add(at, stride)
-            to = b.ptr_add(packed, (panel * words + k) * width + column)
+            to = b.ptr_add(
+                packed, (panel * panel_rows(self.terms, words) + k) * width + column
+            )
             for n, line in enumerate(transposed(b, lines)):
                 b.ptr_store(b.ptr_add(to, n * width), line)
+
+
+@dataclass(frozen=True)
+class Starts:
+    """`(packed, words, panels)`: the last row of each panel, which undoes an offset."""
+
+    shape: Shape
+    terms: Terms
+
+    def emit(self, ctx: Context, *params: Value) -> None:
+        (packed, words, panels), b, terms = params, ctx.b, self.terms
+        zero, width = b.const(0, terms.sums), self.shape.width
+        columns = range(0, width, terms.lanes)
+        with b.scf_for(0, panels) as panel:
+            first = b.ptr_add(packed, panel * panel_rows(terms, words) * width)
+            cells = [b.var(zero) for _ in columns]
+            with b.scf_for(0, words) as k:
+                for cell, column in zip(cells, columns, strict=True):
+                    at = b.ptr_add(first, k * width + column)
+                    terms.emit_add(ctx, cell, zero, b.ptr_load(at, terms.words))
+            for cell, column in zip(cells, columns, strict=True):
+                b.ptr_store(b.ptr_add(first, words * width + column), -b.get(cell))
 
 
 def emit_pack(
@@ -104,20 +136,24 @@ def emit_pack(
         ),
     )
     count = b.cdiv(columns, shape.width)
-    if ctx.bounds.at_most(count, whole):
-        return
-    with ctx.loop(whole, count) as panel:
-        column = panel * shape.width
-        extents = words * terms.group, shape.width
-        to = data = b.ptr_add(packed, column * words)
-        if terms.group > 1:
-            data = ctx.scratch("unpaired", terms.factor, *extents)
-        part = views.crop(src, (0, column), extents)
-        emit_copy(ctx, views.buffer(terms.factor, data, extents), part, via)
-        if terms.group > 1:
-            ctx.call(
-                Pack(shape, terms, (terms.factor,)), to, data, shape.width, words, 1
-            )
+    if not ctx.bounds.at_most(count, whole):
+        with ctx.loop(whole, count) as panel:
+            column = panel * shape.width
+            to = b.ptr_add(packed, column * panel_rows(terms, words))
+            part = views.crop(src, (0, column), (words * terms.group, shape.width))
+            _emit_any_panel(ctx, shape, terms, to, part, via)
+    if terms.is_offset:
+        ctx.call(Starts(shape, terms), packed, words, count)
+
+
+def _emit_any_panel(
+    ctx: Context, shape: Shape, terms: Terms, to: Value, src: Box, via: Casts
+) -> None:
+    data = ctx.scratch("panel", terms.factor, *src.extents) if terms.group > 1 else to
+    emit_copy(ctx, ctx.views.buffer(terms.factor, data, src.extents), src, via)
+    if terms.group > 1:
+        words = src.extents[0] // terms.group
+        ctx.call(Pack(shape, terms, (terms.factor,)), to, data, shape.width, words, 1)
 
 
 def emit_offsets(ctx: Context, shape: Shape, to: Box, meta: Box, start: Value) -> None:

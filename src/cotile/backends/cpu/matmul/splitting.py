@@ -9,7 +9,7 @@ from operator import mul
 from ....ir import I64, IRBuilder, Value
 
 # With this many blocks a thread, the last one to finish is not far behind.
-_BLOCKS_A_THREAD = 4
+_BLOCKS_A_THREAD = 8
 # Below this many elements in all tensors together, waking a thread costs more.
 _LEAST_ELEMENTS = 1 << 15
 # Multiples of the usual register tiles.

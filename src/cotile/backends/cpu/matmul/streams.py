@@ -134,15 +134,20 @@ class Dots(_Tiles):
             factors = [partial(load, row, (terms.factor,)) for row in rows]
             self.multiply(cells, factors, matrix)
 
-        rest = p.steps % terms.span
-        with b.scf_for(0, p.steps - rest, terms.span) as k:
+        # One prefetch a cache line, unless that would unroll too much.
+        per_line = CACHE_LINE // (terms.span * self.casts[0].size)
+        stride = terms.span * max(1, min(per_line, 4 if vectors == 1 else 2))
+        whole = p.steps - p.steps % stride
+        with b.scf_for(0, whole, stride) as k:
             ahead = GROUP * p.line + self.prefetched(number, k, p.steps)
             for line in lines:
                 b.prefetch(b.ptr_add(line, ahead))
-            step(k, lambda words: words)
-        with b.scf_if(rest > 0):
+            for n in range(0, stride, terms.span):
+                step(k + n, lambda words: words)
+        with b.scf_for(whole, p.steps, terms.span) as k:
             # The last register moves back, and drops the steps that it repeats.
-            step(p.steps - terms.span, partial(self._last_factors, rest))
+            start = b.min(k, p.steps - terms.span)
+            step(start, partial(self._without_first, k - start))
         totals = _fold_each(
             b, [b.get(cell) for row in cells for cell in row], terms.lanes
         )
@@ -152,11 +157,11 @@ class Dots(_Tiles):
             part = b.shuffle(source, source, range(lane, lane + count))
             b.ptr_store(at, b.ptr_load(at, part.type) + part)
 
-    def _last_factors(self, count: Value, words: Value) -> Value:
+    def _without_first(self, count: Value, words: Value) -> Value:
         b, terms = self.b, self.terms
         elem = terms.word if terms.group == 1 else I16
         factors = b.bitcast(words, VectorType(elem, terms.span))
-        first = b.spread(b.cast(terms.span - count, I16), terms.span)
+        first = b.spread(b.cast(count, I16), terms.span)
         kept = b.iota(terms.span, I16) >= first
         return b.bitcast(b.select(kept, factors, b.const(0, factors.type)), words.type)
 

@@ -1,11 +1,11 @@
-"""How products are formed and added to their sums, one or two steps of K at a time."""
+"""How products are formed and added to their sums, up to four steps of K at a time."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ....arch.cpu import CpuTarget
-from ....ir import BF16, F32, I16, I32, IRBuilder, ScalarType, Value, VectorType
+from ....ir import BF16, F32, I8, I16, I32, IRBuilder, ScalarType, Value, VectorType
 from ..tiles.context import Context
 from ..tiles.routines import Casts, convert
 
@@ -61,6 +61,14 @@ class Terms:
         """The factors in one register."""
         return self.lanes * self.group
 
+    @property
+    def is_offset(self) -> bool:
+        """Whether 128 is added to each left factor, which VNNI takes as unsigned.
+
+        Sums must then start from -128 times the sum of their right factors.
+        """
+        return self.factor is I8
+
     def emit_add(self, ctx: Context, cell: Value, left: Value, right: Value) -> None:
         """Add the products of two registers of words to the sums in `cell`."""
         b = ctx.b
@@ -71,6 +79,11 @@ class Terms:
             code = {"text": "vdpbf16ps $3, $2, $0", "constraints": "=v,0,v,v"}
             args = b.get(cell), left, right
             b.set(cell, b.emit("asm", args, type=self.sums, **code).value)
+        elif self.is_offset:
+            octets = (b.bitcast(x, VectorType(I8, self.span)) for x in (left, right))
+            signed, other = octets
+            args = b.get(cell), signed ^ b.const(-128, signed.type), other
+            b.set(cell, b.intrinsic("x86.avx512.vpdpbusd.512", args, self.sums))
         else:
             halves = [b.bitcast(x, VectorType(I16, self.span)) for x in (left, right)]
             name = _INTEGER_PAIRS[ctx.cpu.vector_bytes]
@@ -96,11 +109,22 @@ class Terms:
             if self.group == 1:
                 registers += steps
                 continue
-            upper, lower = (b.bitcast(x, VectorType(I16, size)) for x in steps)
-            for start in range(0, size, self.lanes):
-                order = [start + n // 2 + n % 2 * size for n in range(self.span)]
-                registers.append(b.bitcast(b.shuffle(upper, lower, order), self.words))
+            words = _interleaved(b, steps, size)
+            registers += [
+                b.shuffle(words, words, range(start, start + self.lanes))
+                for start in range(0, size, self.lanes)
+            ]
         return registers
+
+
+def _interleaved(b: IRBuilder, vectors: list[Value], size: int) -> Value:
+    """Words whose parts come from two or four vectors of `size` elements in turn."""
+    order = [n // 2 + n % 2 * size for n in range(2 * size)]
+    for part in (I8, I16)[-len(vectors) // 2 :]:
+        parts = [b.bitcast(vector, VectorType(part, size)) for vector in vectors]
+        pairs = zip(parts[::2], parts[1::2], strict=True)
+        vectors = [b.shuffle(*pair, order) for pair in pairs]
+    return b.bitcast(vectors[0], VectorType(I32, size))
 
 
 def choose_terms(cpu: CpuTarget, total: ScalarType, *operands: ScalarType) -> Terms:
@@ -113,3 +137,13 @@ def choose_terms(cpu: CpuTarget, total: ScalarType, *operands: ScalarType) -> Te
     if total is I32 and narrow and native:
         factor = I16
     return Terms(total, factor, cpu.lanes(total.size))
+
+
+def choose_packed_terms(
+    cpu: CpuTarget, total: ScalarType, *operands: ScalarType
+) -> Terms:
+    """As `choose_terms`, for a B that is packed, which allows `Terms.is_offset`."""
+    terms = choose_terms(cpu, total, *operands)
+    if total is I32 and set(operands) == {I8} and "avx512vnni" in cpu.features:
+        return replace(terms, factor=I8)
+    return terms
