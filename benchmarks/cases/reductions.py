@@ -12,7 +12,9 @@ from cotile import ops
 from . import Case, Run
 from .rows import BF16, F32, TOLERANCES, label
 
-SHAPES = [
+Axes = int | tuple[int, ...]
+
+SHAPES: list[tuple[str, str, tuple[int, ...], Axes, torch.dtype]] = [
     ("mean", "ResNet-50 pooling", (8, 2048, 7, 7), (2, 3), F32),
     ("mean", "sentence embedding", (32, 128, 768), 1, F32),
     ("sum", "BERT bias gradient", (1024, 3072), 0, F32),
@@ -26,7 +28,7 @@ SHAPES = [
 
 
 def _prepare(
-    name: str, shape: tuple[int, ...], axis: int | tuple[int, ...], dtype: torch.dtype
+    name: str, shape: tuple[int, ...], axis: Axes, dtype: torch.dtype
 ) -> tuple[Run, Run]:
     x = torch.rand(shape).to(dtype)
     ours, theirs = getattr(ops, name), getattr(torch, name, torch.linalg.vector_norm)

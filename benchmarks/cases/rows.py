@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from math import prod
 
@@ -15,6 +15,7 @@ from . import Case, Run
 
 F32, F16, BF16 = torch.float32, torch.float16, torch.bfloat16
 TOLERANCES = {F32: 1e-4, F16: 2e-3, BF16: 1.6e-2}
+_Norm = tuple[str, tuple[int, ...], torch.dtype]
 
 SOFTMAX = [
     ("BERT scores", (8, 12, 128, 128), -1, F32),
@@ -30,7 +31,7 @@ SOFTMAX = [
     ("DeepLab classes", (1, 21, 256, 256), 1, F32),
 ]
 LOG_SOFTMAX = [("BERT logits, log", (128, 30522), -1, F32)]
-LAYER_NORM = [
+LAYER_NORM: list[_Norm] = [
     ("GPT-2, one token", (1, 1, 768), F32),
     ("BERT", (8, 128, 768), F32),
     ("ViT-L", (4, 197, 1024), F32),
@@ -38,7 +39,7 @@ LAYER_NORM = [
     ("Whisper large", (1, 1500, 1280), F16),
     ("GPT-J", (1, 512, 4096), BF16),
 ]
-RMS_NORM = [
+RMS_NORM: list[_Norm] = [
     ("Llama, one token", (1, 1, 4096), F32),
     ("Llama", (1, 512, 4096), F32),
     ("Llama", (1, 512, 4096), BF16),
@@ -48,7 +49,7 @@ RMS_NORM = [
 
 
 def _softmax(
-    name: str, shape: tuple[int, ...], axis: int, dtype: torch.dtype
+    name: str, axis: int, shape: tuple[int, ...], dtype: torch.dtype
 ) -> tuple[Run, Run]:
     x = torch.randn(shape).to(dtype) * 3
     ours, theirs = getattr(ops, name), getattr(torch, name)
@@ -78,18 +79,27 @@ def label(model: str, shape: tuple[int, ...], dtype: torch.dtype) -> str:
     return f"{model} {'x'.join(map(str, shape))} {kind}"
 
 
+def _case(
+    group: str,
+    prepare: Callable[..., tuple[Run, Run]],
+    model: str,
+    shape: tuple[int, ...],
+    dtype: torch.dtype,
+) -> Case:
+    return Case(
+        group,
+        label(model, shape, dtype),
+        partial(prepare, shape, dtype),
+        TOLERANCES[dtype],
+        moved=2 * prod(shape) * dtype.itemsize,
+    )
+
+
 def cases() -> Iterator[Case]:
-    listed = [
-        *(("softmax", partial(_softmax, "softmax"), row) for row in SOFTMAX),
-        *(("softmax", partial(_softmax, "log_softmax"), row) for row in LOG_SOFTMAX),
-        *(("layer norm", _layer_norm, row) for row in LAYER_NORM),
-        *(("RMS norm", _rms_norm, row) for row in RMS_NORM),
-    ]
-    for group, prepare, (model, shape, *options, dtype) in listed:
-        yield Case(
-            group,
-            label(model, shape, dtype),
-            partial(prepare, shape, *options, dtype),
-            TOLERANCES[dtype],
-            moved=2 * prod(shape) * dtype.itemsize,
-        )
+    for name, listed in (("softmax", SOFTMAX), ("log_softmax", LOG_SOFTMAX)):
+        for model, shape, axis, dtype in listed:
+            yield _case("softmax", partial(_softmax, name, axis), model, shape, dtype)
+    for row in LAYER_NORM:
+        yield _case("layer norm", _layer_norm, *row)
+    for row in RMS_NORM:
+        yield _case("RMS norm", _rms_norm, *row)

@@ -93,3 +93,10 @@ def test_refusals(arguments, message):
 
 def test_a_bad_spec():
     assert "param_dtype" in is_valid_spec(NormSpec("f16", param_dtype="bf16"))[1]
+
+
+def test_a_large_mean_on_a_gpu():
+    x, (weight, bias) = normal(2, 139) + np.float32(1e4), normal(2, 139)
+    with on("sm_80"):
+        y = ops.layer_norm(x, weight, bias)
+    assert_close(y, reference(x, weight, bias), 2e-6)

@@ -34,6 +34,7 @@ def check(mode, x, axis):
     operator, reference = MODES[mode]
     result = operator(x, axis=axis)
     assert result.dtype == x.dtype
+    assert result.flags.c_contiguous
     with np.errstate(all="ignore"):
         assert_close(result, reference(x.astype(np.float64), axis=axis))
 

@@ -46,11 +46,7 @@ class _SummingSpec(_ChannelsSpec):
     def defaults(self, arch: str) -> Mapping[str, int]:
         if not self.channels_last:
             return {"length": 16384}
-        return (
-            {"length": 128, "tile": 128}
-            if is_gpu(arch)
-            else {"length": 32, "tile": 1024}
-        )
+        return {"length": 128, "tile": 128 if is_gpu(arch) else 512}
 
     def candidates(self, arch: str) -> Mapping[str, Sequence[int]]:
         if not self.channels_last:
@@ -120,6 +116,9 @@ class BatchNormBackwardSpec(_SummingSpec):
 
     def defaults(self, arch: str) -> Mapping[str, int]:
         return {**RowsSpec.defaults(self, arch), **super().defaults(arch)}
+
+    def candidates(self, arch: str) -> Mapping[str, Sequence[int]]:
+        return {**RowsSpec.candidates(self, arch), **super().candidates(arch)}
 
     def recipe(self, arch: str) -> Recipe:
         macros = {

@@ -60,7 +60,10 @@ class _Batch:
         found = [call.empty((self.channels,), "f32") for _ in range(2)]
         stats_dtype = call.arrays.dtype(running[0]) if running else None
         spec = BatchStatisticsSpec(
-            self.dtype, self.channels_last, stats_dtype, running=bool(running)
+            self.dtype,
+            channels_last=self.channels_last,
+            stats_dtype=stats_dtype,
+            running=bool(running),
         )
         call.run(spec, self.matrix(self.x), *found, eps, *running)
         return found
@@ -72,8 +75,8 @@ class _Batch:
         call = self.call
         spec = BatchNormSpec(
             self.dtype,
-            self.channels_last,
-            call.arrays.dtype(stats[0]),
+            channels_last=self.channels_last,
+            stats_dtype=call.arrays.dtype(stats[0]),
             variance=bool(eps),
             weight=weight is not None,
             bias=bias is not None,
@@ -202,7 +205,11 @@ def batch_norm_backward(
     eps, dx = number(call, "eps", eps, 0), batch.output()
     dweight, dbias = (call.empty((batch.channels,), param_dtype) for _ in range(2))
     spec = BatchNormBackwardSpec(
-        batch.dtype, batch.channels_last, stats_dtype, weight is not None, param_dtype
+        batch.dtype,
+        channels_last=batch.channels_last,
+        stats_dtype=stats_dtype,
+        weight=weight is not None,
+        param_dtype=param_dtype,
     )
     inputs = *map(batch.matrix, (dy, x)), *(stats or batch.measure(eps))
     call.run(spec, *inputs, *present(weight), batch.matrix(dx), dweight, dbias)

@@ -10,7 +10,7 @@ from .call import Call
 
 
 def number(call: Call, name: str, value: object, least: float = -math.inf) -> float:
-    if not isinstance(value, float | Real) or not value >= least:
+    if not isinstance(value, float | Real) or not float(value) >= least:
         bound = f" of at least {least:g}" if least > -math.inf else ""
         problem = f"{name} is {value!r}"
         raise call.error("argument-range", problem, f"pass a number{bound}")

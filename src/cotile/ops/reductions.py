@@ -127,6 +127,14 @@ def _result(
     return y, call.arrays.permute(y, layout)
 
 
+def _finish(call: Call, y: Tensor) -> Tensor:
+    """A new result is row-major, as PyTorch's is, whatever the order of `x`."""
+    if call.out is None and not call.arrays.is_contiguous(y):
+        call.touches_data()
+        y = call.arrays.contiguous(y)
+    return call.finish(y)
+
+
 def reduce_axes(call: Call, mode: str, axis: Axes, keepdim: bool) -> Tensor:
     """Finishes a call that has one tensor.
 
@@ -148,10 +156,10 @@ def reduce_axes(call: Call, mode: str, axis: Axes, keepdim: bool) -> Tensor:
         pieces = max(-(-length // (_COLUMN_PIECE if inner else _ROW_PIECE)), 1)
         last, shape = pieces == len(reduced) == 1, (outer, pieces, *inner)
         to = dense.reshape(shape) if last else call.empty(shape, "f32")
-        spec = ReduceSpec(dtype, bool(inner), mode, first, last)
+        spec = ReduceSpec(dtype, columns=bool(inner), mode=mode, first=first, last=last)
         call.run(spec, values.reshape(view), to, float(count))
         if last:
-            return call.finish(y)
+            return _finish(call, y)
         values, first, sizes[longest] = to, False, (True, pieces)
 
 
@@ -166,7 +174,7 @@ def _locate(call: Call, axis: int | None, keepdim: bool, *, least: bool) -> Tens
     (x,) = call.tensors
     dtype, order = call.dtype(), list(range(x.ndim))
     if axis is None or not x.ndim:
-        axes, view = _axes(call, axis, x.ndim), (1, math.prod(x.shape))
+        axes, view = _axes(call, axis, x.ndim), around([math.prod(x.shape)], 0)
     else:
         axis, order = call.axis(axis, x.ndim), _memory_order(call)
         axes, view = {axis}, around([x.shape[n] for n in order], order.index(axis))
@@ -174,6 +182,6 @@ def _locate(call: Call, axis: int | None, keepdim: bool, *, least: bool) -> Tens
     _require_values(call, length)
     y, dense = _result(call, "i64", axes, keepdim, order)
     values = call.arrays.permute(x, order).reshape(view)
-    spec = ArgmaxSpec(dtype, bool(inner), least)
+    spec = ArgmaxSpec(dtype, columns=bool(inner), least=least)
     call.run(spec, values, dense.reshape((outer, *inner)))
-    return call.finish(y)
+    return _finish(call, y)

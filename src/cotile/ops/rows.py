@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import prod
+from typing import Any
+
+import numpy as np
 
 from ..kernels.norm import NormSpec
 from ..kernels.softmax import SoftmaxSpec
@@ -74,14 +77,14 @@ def rms_norm(
     return _norm(call, eps, normalized_shape, centred=False)
 
 
-def _norm(call: Call, eps: float, stated: object, *, centred: bool) -> Tensor:
+def _norm(call: Call, eps: float, stated: Any, *, centred: bool) -> Tensor:
     x, weight, bias = call.tensors
     dtype, params = call.dtype("x"), present(weight, bias)
     param_dtype = dtype_beside(call, dtype, weight=weight, bias=bias)
     eps = number(call, "eps", eps, 0)
     if stated is None:
         stated = params[0].shape if params else x.shape[-1:]
-    shape = tuple(stated) if isinstance(stated, Sequence) else (stated,)
+    shape = tuple(stated) if np.iterable(stated) else (stated,)
     if not shape or x.shape[-len(shape) :] != shape:
         problem = f"'x' of the shape {list(x.shape)} does not end in {list(shape)}"
         hint = "give 'weight' or normalized_shape the extents of its last axes"
@@ -91,7 +94,13 @@ def _norm(call: Call, eps: float, stated: object, *, centred: bool) -> Tensor:
     call.require_shape("bias", last)
     y = call.output(x.shape, dtype)
     view = prod(x.shape[: -len(shape)]), prod(last)
-    spec = NormSpec(dtype, centred, weight is not None, bias is not None, param_dtype)
+    spec = NormSpec(
+        dtype,
+        centred=centred,
+        weight=weight is not None,
+        bias=bias is not None,
+        param_dtype=param_dtype,
+    )
     flat = (param.reshape(view[1]) for param in params)
     call.run(spec, x.reshape(view), *flat, y.reshape(view), eps)
     return call.finish(y)
