@@ -33,9 +33,13 @@ def test_a_huge_product_is_sampled():
     [
         ("foreach j in i x.at(i) += 1.0f;", 45),
         ("if (i % 2 == 0) x.at(i) = __exp(x.at(i)) * 2.0f;", 10),
-        ("if (x.at(i) > 0.0f) x.at(i) *= 2.0f;", 10),
+        ("if (x.at(i) > 0.0f) x.at(i) *= x.at(i) + 1.0f; else x.at(i) += 1.0f;", 10),
         ("foreach j in n.at(i) x.at(i) += 1.0f;", 30),
         ("foreach j in N { if (j >= 4) break; x.at(i) += 1.0f; }", 40),
+        (
+            "mutable int m=1; if (i>4 && i<7) m += 2; foreach j in m x.at(i) += 1.0f;",
+            14,
+        ),
         ("while (x.at(i) < 9.0f) x.at(i) += 1.0f;", None),
     ],
 )

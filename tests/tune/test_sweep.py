@@ -7,6 +7,7 @@ from support.tuning import SCALE, Dictated, favouring, vectors
 import cotile
 from cotile import tune
 from cotile.kernels import TileSpec, UniversalGemmSpec
+from cotile.tune import sweep, trials
 from cotile.tune.copies import freeze, thaw
 
 
@@ -66,6 +67,8 @@ def test_an_update_in_place_is_checked_on_the_given_values(tmp_path):
     # The file has no default, so the first configuration is stored and stands in.
     assert result.config == space[0]
     assert tune.load(path).bump(*args) == 7
+    with pytest.raises(cotile.CompileError):
+        tune.load(path, defines={"STEP": "nonsense"})
 
 
 def test_a_reference_judges_the_default_too(scale):
@@ -86,6 +89,18 @@ def test_a_lucky_trial_does_not_displace_the_default(scale):
     executor = Dictated(lambda config: 1.0 if config else 2.0, final)
     result = tune.file(scale, vectors(), {"TILE": [4]}, executor=executor)
     assert (result.config, result.stored, tune.winners()) == ({}, False, [])
+
+
+def test_a_finalist_that_crashes_is_dropped(scale, monkeypatch):
+    def run_final(job, finalists, wanted):
+        unsteady = any(each.config == {"TILE": 2} for each in finalists)
+        return "Aborted" if unsteady else trials.run_final(job, finalists, wanted)
+
+    monkeypatch.setattr(sweep, "run_final", run_final)
+    executor = Dictated(lambda config: config.get("TILE", 8))
+    result = tune.file(scale, vectors(22), {"TILE": [2, 4]}, executor=executor)
+    assert verdicts(result, "TILE") == {None: "ok", 2: "crashed", 4: "ok"}
+    assert result.config == {"TILE": 4}
 
 
 def test_it_resumes_and_keeps_the_winner_of_an_earlier_sweep(scale):

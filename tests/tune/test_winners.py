@@ -63,6 +63,13 @@ def test_a_winner_follows_a_copy_but_not_an_edit(winner, tmp_path):
     path.write_text(SCALE.replace("2.0f", "3.0f"))
     with pytest.warns(cotile.KernelWarning, match="has changed since it was tuned"):
         assert type(tune.load(path).scale) is cotile.Kernel
+    winners.write(replace(winner, source="another file of this name"))
+    assert winner in tune.winners()
+
+
+def test_numpy_integers_have_the_class_of_ints():
+    sizes = winners.sizes_of((np.ones((3, 8, 0)), np.int32(100), True, 0.5, None))
+    assert winners.spell_sizes(sizes, rounded=True) == "4x8x0 128 1 - -"
 
 
 def test_a_winner_that_no_longer_builds_falls_back(scale, winner):
@@ -108,7 +115,7 @@ def test_version_1_is_found_under_its_name(store):
     record = {"version": 1, "kernel": "MatmulSpec()", "source": "", "machine": machine}
     record |= {"shape_class": "8x8", "shapes": "7x8", "config": {"tile_m": 96}}
     record |= {"seconds": 1.0, "default_seconds": 2.0}
-    (store / "ee35eefc2b3674b3a7fa-08c65673d74b6d1ebdef.json").write_text(
+    (store / "ee35eefc2b3674b3a7fa-3674244a3ecbdbb10ac6.json").write_text(
         json.dumps(record)
     )
     assert list(map(winners.to_record, tune.winners())) == [record]

@@ -86,6 +86,8 @@ class Chooser(Generic[T]):
             return self._chosen[key]
         except KeyError:
             pass
+        except TypeError:  # Something has a `shape` that is no tuple.
+            return self._build({})
         if len(self._chosen) >= _REMEMBERED_SHAPES:
             self._chosen.clear()
         chosen = self._chosen[key] = self._look_up(key[1])

@@ -16,10 +16,13 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..diagnostics import Diagnostic, Error, KernelWarning, Location
 from .machine import Machine
 
 VERSION = 1
+_INTEGERS = int, np.integer, np.bool_
 
 Setting = bool | int | float | str | None
 Config = Mapping[str, Setting]
@@ -28,7 +31,12 @@ Sizes = tuple[tuple[int, ...] | int | None, ...]
 
 
 def sizes_of(args: Sequence[Any]) -> Sizes:
-    return tuple([a if isinstance(a, int) else getattr(a, "shape", None) for a in args])
+    return tuple(
+        [
+            int(a) if isinstance(a, _INTEGERS) else getattr(a, "shape", None)
+            for a in args
+        ]
+    )
 
 
 def spell_sizes(sizes: Sizes, *, rounded: bool = False) -> str:
@@ -55,8 +63,8 @@ def folder() -> Path:
     return Path(os.path.expanduser(chosen))  # noqa: PTH111  (Path's may raise)
 
 
-def path_of(kernel: str, machine: Machine, shape_class: str) -> Path:
-    return folder() / f"{_digest(kernel)}-{_digest(machine, shape_class)}.json"
+def path_of(kernel: str, source: str, machine: Machine, shape_class: str) -> Path:
+    return folder() / f"{_digest(kernel)}-{_digest(source, machine, shape_class)}.json"
 
 
 @dataclass(frozen=True)
@@ -77,7 +85,7 @@ class Winner:
 
     @property
     def path(self) -> Path:
-        return path_of(self.kernel, self.machine, self.shape_class)
+        return path_of(self.kernel, self.source, self.machine, self.shape_class)
 
 
 def _unreadable(path: Path, problem: str, hint: str) -> Error:

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ..analysis.roots import views_written
-from ..ir import Const, KernelDef, Op, ScalarType, TensorType, Value
-from ..ir.arithmetic import as_array, convert, evaluate
+from ..analysis.roots import roots_of, views_read, views_written
+from ..ir import Const, KernelDef, Op, Region, ScalarType, TensorType, Value
+from ..ir.arithmetic import as_array, convert, dtype_of, evaluate
 from .copies import on_host
 
 # One number for all instances, or an array with one for each.
 Numbers = Any
+_Path = tuple[tuple[Op, int], ...]
 
 _MOST_INSTANCES = 1 << 18
 _ARITHMETIC = frozenset(
@@ -52,14 +53,28 @@ class Unknown(Exception):
 
 
 class Facts:
-    """A kernel's arguments, and the ops that write each of its cells and buffers."""
+    """A kernel's arguments, and the ops that use each of its cells and buffers.
+
+    `paths` has, for each op in order, the ops around it and which of their regions.
+    """
 
     def __init__(self, kernel: KernelDef, args: Sequence[object]) -> None:
         self.args = {p.value: arg for p, arg in zip(kernel.params, args, strict=True)}
         self.writers: dict[Value, list[Op]] = defaultdict(list)
-        for op in kernel.body.walk():
+        self.readers: dict[Value, list[Op]] = defaultdict(list)
+        self.paths: dict[Op, _Path] = {}
+        self._visit(kernel.body, ())
+        self.order = {op: position for position, op in enumerate(self.paths)}
+
+    def _visit(self, region: Region, path: _Path) -> None:
+        for op in region.ops:
+            self.paths[op] = path
             for written in [op.arg("var")] if op.name == "set" else views_written(op):
                 self.writers[written].append(op)
+            for root in {root for view in views_read(op) for root in roots_of(view)}:
+                self.readers[root].append(op)
+            for number, inner in enumerate(op.regions):
+                self._visit(inner, (*path, (op, number)))
 
 
 class Instances:
@@ -121,8 +136,8 @@ class Instances:
         first, *others = op.operands or [op.value]
         if op.name == "dim":
             return np.asarray(self.extent(first, op.number("axis")), np.int64)
-        if op.name == "get" and len(sets := self.facts.writers[first]) == 1:
-            return self[sets[0].arg("value")]
+        if op.name == "get":
+            return self._content(first, op)
         if op.name == "load" and first in self.facts.args:
             table = on_host(self.facts.args[first])
             if table.size and not self.facts.writers[first]:
@@ -135,6 +150,34 @@ class Instances:
         if op.name in _ARITHMETIC:
             return evaluate(op.name, first.elem, *(self[v] for v in op.operands))
         raise Unknown
+
+    def _content(self, cell: Value, get: Op) -> Numbers:
+        """Of a cell that is set in branches at most, and in no loop."""
+        assert cell.op is not None
+        facts, content = self.facts, np.asarray(0, dtype_of(get.value.elem))
+        for op in facts.writers[cell]:
+            guards = facts.paths[op][len(facts.paths[cell.op]) :]
+            if any(around.name != "if" for around, _ in guards):
+                raise Unknown
+            if facts.order[op] < facts.order[get]:
+                value = self[op.arg("value")]
+                for around, branch in guards:
+                    value = np.where(self[around.arg("cond")] != branch, value, content)
+                content = value
+        return content
+
+    def kept(self, product: Op, axis: int) -> Numbers:
+        """The extent of an accumulator, less what its only store drops."""
+        acc, facts = product.arg("acc"), self.facts
+        match [
+            op
+            for op in facts.readers[acc]
+            if op.name != "mma" or op.arg("acc") is not acc
+        ]:
+            case [store] if store.name == "copy" and store.arg("src") is acc:
+                if set(facts.paths[store]) <= set(facts.paths[product]):
+                    return self.filled(store.arg("dst"), axis)
+        return self.extent(acc, axis)
 
     def extent(self, tensor: Value, axis: int) -> Numbers:
         if (static := tensor.tensor.shape[axis]) is not None:
@@ -149,9 +192,16 @@ class Instances:
 
     def filled(self, tensor: Value, axis: int) -> Numbers:
         """The `extent`, less the zeros that a tile reads beyond a tensor's edge."""
-        whole, op = self.extent(tensor, axis), tensor.op
-        if op is None:
+        whole = self.extent(tensor, axis)
+        try:
+            return whole if tensor.op is None else self._filled(tensor.op, axis, whole)
+        except Unknown as unknown:
+            if unknown.value is not None:
+                raise
             return whole
+
+    def _filled(self, op: Op, axis: int, whole: Numbers) -> Numbers:
+        tensor = op.value
         if op.name == "permute":
             return self.filled(op.arg("src"), op.numbers("order")[axis])
         if op.name == "window":

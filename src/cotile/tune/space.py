@@ -101,6 +101,6 @@ def prune(subject: Subject, configs: Sequence[Config]) -> Field:
         raise errors[0]
     if is_file:
         subject.check_names(names)
-        for name in names if not field.pruned else ():
+        for name in names:
             _check_effect(name, field)
     return field

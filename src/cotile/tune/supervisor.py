@@ -72,6 +72,8 @@ def _turn(*, alone: bool) -> Iterator[None]:
 def _be_job(request: Request, parent: Connection, log: IO[bytes]) -> NoReturn:
     try:
         os.setpgid(0, 0)
+        # Should the supervisor be killed, this process must not keep the lock.
+        signal.alarm(2 * int(request.seconds) + 60)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         os.dup2(log.fileno(), sys.stderr.fileno())
         os.environ.clear()

@@ -2,54 +2,39 @@
 
 from __future__ import annotations
 
-import statistics
 from collections import defaultdict
-from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Sequence
+from contextlib import closing, suppress
 from dataclasses import replace
-from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from statistics import median
 
-from ..diagnostics import CompileError, Diagnostic, Error, LaunchError
+from ..diagnostics import CompileError, Error
 from ..ops.dispatch import reread_winners
-from ..runtime import cache, winners
-from ..runtime.cpu.threads import get_num_threads, usable_cpus
-from ..runtime.machine import Machine, cpu_model
+from ..runtime import winners
+from ..runtime.cpu.threads import get_num_threads
+from ..runtime.machine import cpu_model
 from ..runtime.winners import Winner, sizes_of, spell_sizes
 from . import trials
 from .devices import Site
-from .isolation import LocalProcesses
+from .journal import Journal
 from .options import Options
 from .results import Result
 from .space import Field
 from .subjects import Subject
-from .trials import Baseline, Candidate, Final, Job, Trial
-
-T = TypeVar("T")
+from .trials import Baseline, Candidate, Final, Job, Trial, run_final
+from .workers import Workers, failure
 
 _FINALISTS = 3
 # A winner is this much faster than the default in all rounds but one.
 _MARGIN = 1.02
-_MOST_LOCAL_JOBS = 8
-_REMOTE_JOBS = 64
-
-
-class _Kept(NamedTuple):
-    trial: Trial
-    limit: float
-
-
-def _failed(message: str, hint: str) -> LaunchError:
-    return LaunchError(Diagnostic("tuning-failed", message, hint=hint))
 
 
 def _champion(final: Final, default: str) -> str:
     usual = final.rounds[default]
-    medians = {default: statistics.median(usual)}
+    medians = {default: median(usual)}
     for digest, times in final.rounds.items():
         if sum(a * _MARGIN > b for a, b in zip(times, usual, strict=True)) <= 1:
-            medians[digest] = statistics.median(times)
+            medians[digest] = median(times)
     return min(medians, key=medians.__getitem__)
 
 
@@ -62,137 +47,81 @@ class Sweep:
         site: Site,
         options: Options,
     ) -> None:
-        self._subject, self._field, self._options = subject, field, options
-        self._sizes = sizes_of(frozen)
-        self._class = spell_sizes(self._sizes, rounded=True)
+        self._subject, self._options, self._default = subject, options, field.default
+        self._candidates, self._pruned = [*field.candidates], field.pruned
+        self._shapes = spell_sizes(sizes_of(frozen))
+        self._class = spell_sizes(sizes_of(frozen), rounded=True)
         limit, turn = options.timeout or trials.COMPILE_SECONDS, trials.TURN_SECONDS
         self._job = Job(site, frozen, cpu_model(), get_num_threads(), limit, turn)
+        self._stores = site.is_hardware and options.store
         self._done: dict[str, Trial] = {}
         self._trials: list[Trial] = []
-        self._total = len(field.candidates) + len(field.pruned)
 
     def run(self) -> Result:
-        site, options = self._job.site, self._options
-        if site.is_hardware and options.store:
+        if self._stores:
             winners.make_folder()
-        local = min(usable_cpus(), _MOST_LOCAL_JOBS)
-        self._jobs = options.jobs or (_REMOTE_JOBS if options.executor else local)
-        with ExitStack() as stack:
-            self._executor: Executor = options.executor or stack.enter_context(
-                LocalProcesses(self._jobs)
-            )
+        with closing(Workers(self._options)) as self._workers:
             baseline = self._baseline()
             self._machine, self._expected = baseline.machine, baseline.expected
-            if options.timeout is None:
+            if self._options.timeout is None:
                 self._job = replace(self._job, seconds=10 + 50 * baseline.seconds)
-            candidates = [*self._field.candidates, *self._incumbent()]
-            for trial in self._field.pruned:
-                self._note(trial)
-            self._screen(candidates)
-            found = self._finals(candidates) if site.is_hardware else []
-        if options.store:
-            self._store(found)
-        best = next((w for w in found if w.machine == self._machine), None)
-        best = best or next(iter(found), None)
-        return Result(
-            self._subject.name,
-            spell_sizes(self._sizes),
-            best.machine if best else self._machine,
-            (best or self._field.default).config,
-            best.seconds if best else None,
-            best.default_seconds if best else None,
-            bool(options.store and best and best.config),
-            tuple(self._trials),
-        )
-
-    def _map(
-        self, task: Callable[..., T], calls: Sequence[tuple[Any, ...]]
-    ) -> Generator[tuple[int, T], None, None]:
-        """Each position and result, as they come. A task holds a copy of the tensors,
-        so only some are submitted at a time.
-        """
-        waiting, running = enumerate(calls), dict[Future[T], int]()
-        try:
-            while True:
-                for position, call in islice(waiting, self._jobs - len(running)):
-                    running[self._executor.submit(task, self._job, *call)] = position
-                if not running:
-                    return
-                done = wait(running, return_when=FIRST_COMPLETED).done
-                for future in sorted(done, key=running.__getitem__):
-                    yield running.pop(future), future.result()
-        except Error:
-            raise
-        except Exception as error:
-            if self._options.executor is None:
-                raise
-            message = f"the executor failed: {type(error).__name__}: {error}"
-            hint = "give every worker this version of cotile, and tune again to resume"
-            raise _failed(message, hint) from error
-        finally:
-            for future in running:
-                future.cancel()
+            self._journal = Journal(self._job, self._default.digest, self._options)
+            if self._stores:
+                self._add_incumbent()
+            self._screen()
+            found = self._finals() if self._job.site.is_hardware else []
+        if self._stores:
+            for winner in found:
+                if winner.config:
+                    winners.write(winner)
+                else:
+                    winners.remove([winner])
+            reread_winners()
+        head, tried = (self._subject.name, self._shapes), tuple(self._trials)
+        if not found:
+            return Result(*head, self._machine, {}, None, None, False, tried)
+        best = max(found, key=lambda winner: winner.machine == self._machine)
+        stored = self._stores and bool(best.config)
+        times = best.seconds, best.default_seconds
+        return Result(*head, best.machine, best.config, *times, stored, tried)
 
     def _baseline(self) -> Baseline:
-        options = self._options
-        call = self._field.default, options.reference, options.tolerance
-        ((_, baseline),) = self._map(trials.run_baseline, [call])
+        options, name = self._options, self._subject.name
+        call = self._job, self._default, options.reference, options.tolerance
+        baseline = self._workers.run(trials.run_baseline, *call)
         if isinstance(baseline, Error):
             raise baseline
         if isinstance(baseline, str):
             hint = "find the fault with the target sim, or allow more with --timeout"
-            raise _failed(f"the default of {self._subject.name} {baseline}", hint)
+            raise failure(f"the default of {name} {baseline}", hint)
         if baseline.fault:
             other = "the reference" if options.reference else "its own earlier run"
             message = f"the default disagrees with {other}: {baseline.fault}"
-            raise _failed(message, "correct it, or raise the tolerance")
+            raise failure(message, "correct it, or raise the tolerance")
         if not baseline.expected.plain:
-            message = f"{self._subject.name} has no result that could be checked"
-            raise _failed(message, "write an output, or return a value")
+            message = f"{name} has no result that could be checked"
+            raise failure(message, "write an output, or return a value")
         return baseline
 
-    def _stored(self, machine: Machine) -> Winner | None:
-        return winners.read(winners.path_of(self._subject.name, machine, self._class))
-
-    def _incumbent(self) -> list[Candidate]:
+    def _add_incumbent(self) -> None:
         """The stored winner takes part, so that a narrower sweep cannot lose it."""
-        winner = self._stored(self._machine) if self._options.store else None
-        known = [each.config for each in self._field.candidates]
-        if winner and winner.source == self._subject.source:
+        subject = self._subject
+        path = winners.path_of(subject.name, subject.source, self._machine, self._class)
+        winner = winners.read(path)
+        if winner and all(each.config != winner.config for each in self._candidates):
             with suppress(CompileError):
-                if winner.config not in known:
-                    found = self._subject.candidate(winner.config)
-                    self._total += 1
-                    return [found]
-        return []
+                self._candidates.append(subject.candidate(winner.config))
 
     def _note(self, trial: Trial) -> None:
         self._trials.append(trial)
         if tell := self._options.progress:
-            tell(self._subject.name, trial, len(self._trials), self._total)
+            total = len(self._candidates) + len(self._pruned)
+            tell(self._subject.name, trial, len(self._trials), total)
 
-    def _key(self, digest: str, machine: Machine | None) -> str:
-        """New values in the same tensors leave it as it is."""
-        options, job = self._options, self._job
-        judge = self._field.default.digest, sorted(options.reference), options.tolerance
-        facts = digest, machine, job.site, list(map(str, job.args)), judge
-        return cache.make_key("trial", repr(facts))
-
-    def _recall(self, digest: str) -> Trial | None:
-        kept = cache.read(self._key(digest, self._machine), _Kept)
-        if kept is None or self._options.fresh:
-            return None
-        if kept.trial.status == "timeout" and kept.limit < (self._options.timeout or 0):
-            return None
-        return replace(kept.trial, resumed=True)
-
-    def _keep(self, digest: str, trial: Trial) -> None:
-        cache.write(self._key(digest, trial.machine), _Kept(trial, self._job.seconds))
-
-    def _screen(self, candidates: Sequence[Candidate]) -> None:
+    def _screen(self) -> None:
         """Try each distinct kernel that no earlier sweep has."""
         alike = defaultdict(list)
-        for candidate in candidates:
+        for candidate in self._candidates:
             alike[candidate.digest].append(candidate)
 
         def finish(digest: str, trial: Trial) -> None:
@@ -200,54 +129,58 @@ class Sweep:
             for candidate in alike[digest]:
                 self._note(replace(trial, config=candidate.config))
 
+        for pruned in self._pruned:
+            self._note(pruned)
         for digest in alike:
-            if trial := self._recall(digest):
-                finish(digest, trial)
+            if earlier := self._journal.recall(digest, self._machine):
+                finish(digest, earlier)
         new = [same[0] for digest, same in alike.items() if digest not in self._done]
-        calls = [(candidate, self._expected) for candidate in new]
-        with closing(self._map(trials.run_trial, calls)) as results:
+        calls = ((self._job, candidate, self._expected) for candidate in new)
+        with closing(self._workers.map(trials.run_trial, calls)) as results:
             for position, trial in results:
-                self._keep(new[position].digest, trial)
+                self._journal.keep(new[position].digest, trial)
                 finish(new[position].digest, trial)
 
-    def _finals(self, candidates: Sequence[Candidate]) -> list[Winner]:
+    def _race(self, rivals: Sequence[Candidate], count: int = 1) -> list[Final | str]:
+        call = self._job, [self._default, *rivals], self._expected
+        return [final for _, final in self._workers.map(run_final, [call] * count)]
+
+    def _finals(self) -> list[Winner]:
         """Race the fastest against the default, once for each kind of machine."""
-        default = self._field.default
-        ranked = defaultdict(list)
+        default, ranked = self._default.digest, defaultdict(list)
         for digest, trial in self._done.items():
-            if trial.seconds is not None and digest != default.digest:
+            if trial.seconds is not None and digest != default:
                 ranked[trial.machine].append((trial.seconds, digest))
-        by_digest = {each.digest: each for each in reversed(candidates)}
-        best = {d for times in ranked.values() for _, d in sorted(times)[:_FINALISTS]}
-        call = [default, *map(by_digest.get, sorted(best))], self._expected
+        named = {each.digest: each for each in reversed(self._candidates)}
+        best = [d for times in ranked.values() for _, d in sorted(times)[:_FINALISTS]]
+        rivals, count = [named[digest] for digest in best], len(ranked) or 1
+        finals = self._race(rivals, count)
+        if any(isinstance(final, str) for final in finals):
+            finals = self._race(list(filter(self._is_steady, rivals)), count)
         found = {}
-        for _, final in list(self._map(trials.run_final, [call] * (len(ranked) or 1))):
-            if isinstance(final, str) or default.digest in final.faults:
-                reason = (
-                    final if isinstance(final, str) else final.faults[default.digest]
-                )
+        for final in finals:
+            if isinstance(final, str) or default in final.faults:
+                reason = final if isinstance(final, str) else final.faults[default]
                 message = f"a kernel that had passed failed in the final: {reason}"
-                raise _failed(message, "look for a race with the target sim")
+                raise failure(message, "look for a race with the target sim")
             for digest, fault in final.faults.items():
-                self._disqualify(by_digest[digest], fault, final.machine)
-            champion = _champion(final, default.digest)
+                self._disqualify(named[digest], "wrong", fault)
+            champion = _champion(final, default)
             found[final.machine] = Winner(
                 *(self._subject.name, self._subject.source, final.machine),
-                *(self._class, spell_sizes(self._sizes), by_digest[champion].config),
-                statistics.median(final.rounds[champion]),
-                statistics.median(final.rounds[default.digest]),
+                *(self._class, self._shapes, named[champion].config),
+                *(median(final.rounds[champion]), median(final.rounds[default])),
             )
         return list(found.values())
 
-    def _disqualify(self, candidate: Candidate, fault: str, machine: Machine) -> None:
-        wrong = Trial(candidate.config, "wrong", fault, machine=machine)
-        self._keep(candidate.digest, wrong)
-        self._trials = [wrong if t.config == wrong.config else t for t in self._trials]
+    def _is_steady(self, rival: Candidate) -> bool:
+        """One that fails only now and then may have passed its trial."""
+        (final,) = self._race([rival])
+        if isinstance(final, str):
+            self._disqualify(rival, "crashed", final)
+        return not isinstance(final, str)
 
-    def _store(self, found: Sequence[Winner]) -> None:
-        for winner in found:
-            if winner.config:
-                winners.write(winner)
-            else:
-                winners.remove([winner])
-        reread_winners()
+    def _disqualify(self, rival: Candidate, status: trials.Status, why: str) -> None:
+        out = Trial(rival.config, status, why, machine=self._done[rival.digest].machine)
+        self._journal.keep(rival.digest, out)
+        self._trials = [out if t.config == out.config else t for t in self._trials]

@@ -46,8 +46,14 @@ class _Variants:
             for winner in store.stored():
                 if winner.source == self._digest:
                     with suppress(CompileError):
-                        return self._build(winner.config)
+                        build = self._build(winner.config)
+                        names = (kernel.name for kernel, _ in build.kernels)
+                        if winner.kernel in map(self._stored_name, names):
+                            return build
             raise
+
+    def _stored_name(self, kernel: str) -> str:
+        return file_kernel_name(self._source, kernel)
 
     def _build(self, config: Config) -> Build:
         return build_source(with_macros(self._source, config), self._backend)
@@ -60,7 +66,7 @@ class _Variants:
         return self._modules[key][name]
 
     def winners(self, name: str) -> list[Winner]:
-        found = store.stored(file_kernel_name(self._source, name))
+        found = store.stored(self._stored_name(name))
         current = [winner for winner in found if winner.source == self._digest]
         for winner in () if current else found[:1]:
             message = f"the source of {winner.kernel} has changed since it was tuned"

@@ -40,21 +40,13 @@ def _leaves(region: Region) -> bool:
     )
 
 
-def _filled(at: Instances, tensor: Value, axis: int) -> Numbers:
-    try:
-        return at.filled(tensor, axis)
-    except Unknown as unknown:
-        if unknown.value is not None:
-            raise
-        return at.extent(tensor, axis)
-
-
 def _product(at: Instances, op: Op) -> Numbers:
     """A sparse product counts only the values that A keeps."""
     a, b = op.arg("a"), op.arg("b")
-    rows_of_b = _filled(at, b, 0) / (2 if op.args("meta") else 1)
-    depth = np.minimum(_filled(at, a, 1), rows_of_b)
-    return 2.0 * depth * _filled(at, a, 0) * _filled(at, b, 1)
+    rows_of_b = at.filled(b, 0) / (2 if op.args("meta") else 1)
+    depth = np.minimum(at.filled(a, 1), rows_of_b)
+    rows = np.minimum(at.filled(a, 0), at.kept(op, 0))
+    return 2.0 * depth * rows * np.minimum(at.filled(b, 1), at.kept(op, 1))
 
 
 def _loops(at: Instances, axes: Sequence[_Axis], body: Region, team: float) -> float:
@@ -89,11 +81,13 @@ def _op(at: Instances, op: Op, team: float) -> float:
         return float((at.weight * _product(at, op)).sum())
     if op.name == "reduce":
         source = op.arg("src")
-        extents = (_filled(at, source, axis) for axis in range(source.tensor.rank))
+        extents = (at.filled(source, axis) for axis in range(source.tensor.rank))
         return float(math.prod(extents, start=at.weight).sum())
     if op.name == "if":
         if (holds := _condition(at, op)) is None:
-            return max(_region(at, region, team) for region in op.regions)
+            if not all(any(map(_has_work, part.ops)) for part in op.regions):
+                return 0
+            return min(_region(at, part, team) for part in op.regions)
         branches = zip((holds, ~holds), op.regions, strict=True)
         return sum(_region(at.times(share), part, team) for share, part in branches)
     if op.name == "for":
