@@ -6,7 +6,8 @@ import pytest
 import cotile
 
 RESIDENT = """
-__co__ void k(global T [M, K] a, global f32 [24, 32] b, global f32 [2, 19, 32] c, s64 n) {
+__co__ void k(global T [M, K] a, global f32 [24, 32] b,
+              global f32 [2, 19, 32] c, s64 n) {
   parallel by 1 : block {
     shared f32 [24, 32] panel;
     shared f32 [19, 32] part {7.0f};
@@ -18,7 +19,7 @@ __co__ void k(global T [M, K] a, global f32 [24, 32] b, global f32 [2, 19, 32] c
 
     depth = __min(n, 24);
     second = mma.fill.f32 3.0f;
-    mma.op.col.col second, a.view(depth, 19).from(0, 0), panel.view(depth, 32).from(0, 0);
+    mma.op.col.col second, a.subspan(depth, 19), panel.subspan(depth, 32);
     mma.store second, c.subspan(1, 19, 32).at(1, 0, 0).sqz();
   }
 }

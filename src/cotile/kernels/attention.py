@@ -80,7 +80,9 @@ class AttentionSpec(SourceSpec):
         if not is_gpu(arch):
             if rows <= _FEW_ROWS:
                 return {"tile_q": rows, "tile_kv": 64 if self.page_size else 256}
-            return {"tile_q": min(-(-rows // 16) * 16, 64), "tile_kv": 128}
+            # A mask's tiles share the L1 cache with the scores.
+            tile_q = min(-(-rows // 16) * 16, 64)
+            return {"tile_q": tile_q, "tile_kv": 64 if self.mask else 128}
         tile_q, tile_kv = 16 if rows <= 16 else 64, 64
         room = _SHARED_BYTES // (4 if self.dtype == "f32" else 2)
         while tile_q * size + tile_kv * (size + value_size) > room and tile_q > 1:
