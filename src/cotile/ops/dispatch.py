@@ -12,7 +12,7 @@ from ..kernels.spec import SourceSpec
 from ..runtime import Kernel, open_backend
 from ..runtime.build import build_source
 from ..runtime.winners import stored
-from .recording import forget_scripts
+from .recording import forget_scripts, watching
 from .tuned import Chooser, spec_name, with_config
 
 
@@ -37,11 +37,8 @@ LISTENER: ContextVar[Callable[[SourceSpec, Place, Sequence[object]], None] | Non
 def on_target(target: str, *, emulate: bool = False) -> Iterator[None]:
     """Run this thread's operators on `target`, such as `sim`, wherever tensors lie."""
     open_backend(target, emulate=emulate)
-    token = FORCED.set(Place(target, emulate))
-    try:
+    with watching(FORCED, Place(target, emulate)):
         yield
-    finally:
-        FORCED.reset(token)
 
 
 @cache

@@ -14,8 +14,7 @@ from typing import Any
 from ..runtime.cpu.scripts import native_replay, write_script
 from ..runtime.cpu.threads import follow_num_threads
 from ..runtime.tracing import is_being_traced, untraced
-from .dispatch import FORCED, LISTENER
-from .recording import RECORDING, SCRIPTS, Recording, forget_scripts
+from .recording import RECORDING, SCRIPTS, WATCHED, Recording, forget_scripts, watching
 
 _MAX_SCRIPTS = 1024
 
@@ -27,11 +26,8 @@ def _record(
 ) -> tuple[object, object]:
     """The result of a call, and its script or False."""
     recording = Recording()
-    token = RECORDING.set(recording)
-    try:
+    with watching(RECORDING, recording):
         result = function(*args, **keywords)
-    finally:
-        RECORDING.reset(token)
     if recording.touches_data:
         return result, False
     values = (*args, *chain.from_iterable(keywords.items()))
@@ -43,18 +39,15 @@ def with_shortcut(function: Callable[..., Any]) -> Callable[..., Any]:
     """The second call with a signature is recorded, and later ones are replayed."""
     scripts: dict[bytes, object] = {}
     SCRIPTS.append(scripts)
+    is_watched = WATCHED.get
 
     @wraps(function)
     def operator(*args: object, **keywords: object) -> Any:
         if is_being_traced():
             return untraced(operator)(*args, **keywords)
-        if FORCED.get() or RECORDING.get() or LISTENER.get():
-            return function(*args, **keywords)
-        answer = native_replay()(scripts, args, keywords)
-        if answer is None:
-            return function(*args, **keywords)
+        answer = None if is_watched() else native_replay()(scripts, args, keywords)
         if type(answer) is not bytes:
-            return answer
+            return function(*args, **keywords) if answer is None else answer
         if scripts.get(answer) is True:
             result, scripts[answer] = _record(function, args, keywords)
             return result

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..kernels.spec import SourceSpec
 from ..ops.dispatch import LISTENER, Place
+from ..ops.recording import watching
 from ..runtime.tensors.pytorch import is_torch
 from .copies import Snapshot, is_tensor
 
@@ -38,8 +39,5 @@ def copy_call(
 def listening(
     listener: Callable[[SourceSpec, Place, Sequence[object]], None],
 ) -> Iterator[None]:
-    token = LISTENER.set(listener)
-    try:
+    with watching(LISTENER, listener):
         yield
-    finally:
-        LISTENER.reset(token)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ctypes
 import sys
+from collections.abc import Callable
 
 from ...backends.cpu.abi import ARG, CALL
 from ...backends.cpu.native import libc
@@ -38,6 +39,8 @@ _ARRAY = Struct(
 )
 _WRITEABLE = 0x400
 _LARGEST_STORAGE = 1 << 40
+
+_Fields = Callable[[str, Type], Value]
 
 
 def decline_if(b: IRBuilder, cond: Value) -> None:
@@ -111,23 +114,41 @@ def is_torch(b: IRBuilder, plan: Value, value: Value) -> Value:
     return plain | has_type(b, value, TORCH, torch, "parameter_type")
 
 
-def emit_torch(
-    b: IRBuilder, plan: Value, tensor: Value, arg: Value, device: Value
-) -> Value:
-    """As `emit_array`, for a torch tensor. The dtype is DLPack's."""
-    torch, false = PLAN.load(b, plan, "torch"), PLAN.load(b, plan, "false")
-    described = b.stack(ctypes.sizeof(DLTensor))
+def _emit_describe(b: IRBuilder, plan: Value, tensor: Value) -> _Fields:
+    """The `DLTensor` of a torch tensor that has memory on the plan's device."""
+    torch, described = PLAN.load(b, plan, "torch"), b.stack(ctypes.sizeof(DLTensor))
 
     def field(name: str, type: Type) -> Value:
         return b.ptr_load(b.ptr_add(described, getattr(DLTensor, name).offset), type)
 
     status = b.invoke(TORCH.load(b, torch, "describe"), [tensor, described], I32)
     _decline_after_error(b, is_set(b, status))
+    decline_if(b, b.cmp_ne(field("device_type", I32), PLAN.load(b, plan, "device")))
+    decline_if(b, is_zero(b, field("data", PTR)) | is_zero(b, field("strides", PTR)))
+    return field
+
+
+def emit_new_address(b: IRBuilder, plan: Value, tensor: Value) -> Value:
+    """Of an array or a torch tensor that has just been allocated."""
+    address = b.var(PTR)
+    is_array, other = b.scf_if_else(has_type(b, tensor, PLAN, plan, "array_type"))
+    with is_array:
+        b.set(address, _ARRAY.load(b, tensor, "data"))
+    with other:
+        decline_if(b, ~is_torch(b, plan, tensor))
+        field = _emit_describe(b, plan, tensor)
+        b.set(address, b.ptr_add(field("data", PTR), field("byte_offset", I64)))
+    return b.get(address)
+
+
+def emit_torch(
+    b: IRBuilder, plan: Value, tensor: Value, arg: Value, device: Value
+) -> Value:
+    """As `emit_array`, for a torch tensor. The dtype is DLPack's."""
+    torch, false = PLAN.load(b, plan, "torch"), PLAN.load(b, plan, "false")
+    field = _emit_describe(b, plan, tensor)
     data, shape, strides = (field(name, PTR) for name in ("data", "shape", "strides"))
-    wanted = PLAN.load(b, plan, "device")
-    decline_if(b, b.cmp_ne(field("device_type", I32), wanted))
     b.ptr_store(device, field("device_id", I32))
-    decline_if(b, is_zero(b, data) | is_zero(b, strides))
     start, dtype = b.ptr_add(data, field("byte_offset", I64)), field("dtype", I32)
     bits = b.index((dtype >> 8) & 255)
     decline_if(b, bits < 8)

@@ -22,6 +22,7 @@ from . import cpython as py
 from .bridge import (
     decline_if,
     emit_array,
+    emit_new_address,
     emit_torch,
     has_type,
     is_torch,
@@ -134,8 +135,10 @@ def allocate(b: IRBuilder, state: Value, allocators: Value, made: Value) -> None
         tensor = py.call_bare(b, py.tuple_item(b, allocators, position))
         decline_if(b, is_zero(b, tensor))
         py.set_tuple_item.run(b, made, position, tensor)
-        _STATE.store(b, state, "length", 0)
-        decline_if(b, ~sign_tensor(b, state, tensor))
+        count = _STATE.load(b, state, "buffers")
+        address = emit_new_address(b, _STATE.load(b, state, "plan"), tensor)
+        _STATE.store(b, state, "addresses", address, count)
+        _STATE.store(b, state, "buffers", count + 1)
     b.ret(b.const(True, I1))
 
 
