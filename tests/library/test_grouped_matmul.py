@@ -20,17 +20,17 @@ def by_rows(a, b, offs):
 
 @everywhere
 def test_each_group_of_rows_meets_its_own_matrix(place):
-    offs = ends(0, 3, 3, 270, 271, 271)
-    a, b = normal(280, 72, dtype="bf16"), normal(6, 24, 72, dtype="bf16")
+    offs = ends(0, 3, 3, 134, 135, 135)
+    a, b = normal(140, 72, dtype="bf16"), normal(6, 24, 72, dtype="bf16")
     a[2, 5], a[3, 71] = np.nan, np.inf
     # Neither rows after the last group nor the matrix of an empty group count.
-    a[271:], b[[0, 2, 5]] = np.nan, np.nan
+    a[135:], b[[0, 2, 5]] = np.nan, np.nan
     a, b = poisoned(a), poisoned(b).swapaxes(1, 2)
     with on(place):
         assert_close(ops.grouped_matmul(a, b, offs), by_rows(a, b, offs))
-        out = np.ones((280, 24), a.dtype)
-        with pytest.raises(LaunchError, match=r"offs\[5\] is 281, and not from 271"):
-            ops.grouped_matmul(a, b, ends(0, 3, 3, 270, 271, 281), out=out)
+        out = np.ones((140, 24), a.dtype)
+        with pytest.raises(LaunchError, match=r"offs\[5\] is 141, and not from 135"):
+            ops.grouped_matmul(a, b, ends(0, 3, 3, 134, 135, 141), out=out)
     assert (out == 1).all()
 
 

@@ -12,6 +12,7 @@ from cotile.ir import (
     F32,
     F64,
     FP8E4M3,
+    FP8E4M3FNUZ,
     I8,
     I32,
     U8,
@@ -65,6 +66,10 @@ def test_sparse(target, elem, word):
         acc,
         word=word,
     )
+
+
+def test_fnuz_is_widened_for_the_tensor_cores():
+    check("sm_89", ".f32.f16.f16.f32", (16, 8, 32), FP8E4M3FNUZ, F32)
 
 
 @pytest.mark.parametrize("target", TARGETS)

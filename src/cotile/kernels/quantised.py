@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from ..arch.nvidia import NVIDIA_GPUS
 from .spec import (
     FLOATS,
     Recipe,
@@ -17,7 +18,7 @@ from .spec import (
     require_int,
     tunable,
 )
-from .tiled_product import TiledProductSpec
+from .tiled_product import FEW_ROWS, TiledProductSpec
 
 if TYPE_CHECKING:
     from ..ir import KernelDef
@@ -31,7 +32,7 @@ LARGEST = {
     "i8": 127,
 }
 
-# A block that stands for a whole axis. A sum of this many products of i8 fits an i32.
+# A sum of this many products of i8 fits an i32.
 LONGEST_BLOCK = 1 << 16
 # The depth after which a tensor core's sum of fp8 products is moved to f32.
 _FP8_DEPTH = 128
@@ -59,14 +60,15 @@ class ScaledMatmulSpec(TiledProductSpec):
     """`scaled_matmul(a, b, a_scales, b_scales, [bias,] c)`.
 
     A scale of A covers `block_m` by `block_k` elements, and one of B `block_k` by
-    `block_n`. None stands for an axis with one scale. `tile_k` divides `block_k`.
+    `block_n`. Any axis may have just one scale, and if both have one for K, `block_k`
+    is best None. `tile_k` divides it.
     """
 
     a_dtype: str = "f8e4m3"
     b_dtype: str = "f8e4m3"
     out_dtype: str = "bf16"
-    block_m: int | None = 1
-    block_n: int | None = 128
+    block_m: int = 1
+    block_n: int = 128
     block_k: int | None = 128
     bias: bool = False
 
@@ -90,9 +92,8 @@ class ScaledMatmulSpec(TiledProductSpec):
         require_choice("b_dtype", self.b_dtype, partners_of(self.a_dtype))
         require_choice("out_dtype", self.out_dtype, FLOATS)
         require_choice("bias", self.bias, (False, True))
-        for name in ("block_m", "block_n"):
-            if getattr(self, name) is not None:
-                require_int(name, getattr(self, name))
+        require_int("block_m", self.block_m)
+        require_int("block_n", self.block_n)
         depth = self._summed_apart(arch)
         if depth > LONGEST_BLOCK:
             raise ValueError(
@@ -102,9 +103,27 @@ class ScaledMatmulSpec(TiledProductSpec):
             raise ValueError(f"tile_k is {self.tile_k}: give a divisor of {depth}")
 
     def defaults(self, arch: str) -> Mapping[str, int]:
-        tiles, depth = super().defaults(arch), self._summed_apart(arch)
+        tiles, depth = dict(super().defaults(arch)), self._summed_apart(arch)
+        if self._is_widened(arch):
+            tiles["tile_k"] //= 2
+        if arch.startswith("gfx1") and not self.few_rows:
+            # RDNA has too few registers for two large accumulators.
+            tiles.update(tile_m=64, tile_n=64)
+        if not is_gpu(arch):
+            tiles.update(tile_m=FEW_ROWS if self.few_rows else 256, tile_n=128)
         tile_k = max(n for n in range(1, tiles["tile_k"] + 1) if depth % n == 0)
         return {**tiles, "tile_k": tile_k}
+
+    def _is_widened(self, arch: str) -> bool:
+        """Whether tiles become bf16, which holds every fp8, before warps share them."""
+        if not is_gpu(arch) or self.few_rows or self.a_dtype == "i8":
+            return False
+        if arch in NVIDIA_GPUS:
+            is_fnuz = "fnuz" in f"{self.a_dtype} {self.b_dtype}"
+            return is_fnuz or not NVIDIA_GPUS[arch].has_fp8
+        from ..arch.amd import AMD_GPUS
+
+        return not AMD_GPUS[arch].mma.select(self.a_dtype, self.b_dtype)
 
     def recipe(self, arch: str) -> Recipe:
         return self.recipe_of(
@@ -112,10 +131,11 @@ class ScaledMatmulSpec(TiledProductSpec):
             A=co_type(self.a_dtype),
             B=co_type(self.b_dtype),
             OUT=co_type(self.out_dtype),
-            BLOCK_M=self.block_m or LONGEST_BLOCK,
-            BLOCK_N=self.block_n or LONGEST_BLOCK,
+            BLOCK_M=self.block_m,
+            BLOCK_N=self.block_n,
             BLOCK_K=self._summed_apart(arch),
             HAS_BIAS=int(self.bias),
+            WIDENED=int(self._is_widened(arch)),
         )
 
 

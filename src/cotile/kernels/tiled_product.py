@@ -43,6 +43,9 @@ class TiledProductSpec(SourceSpec):
             return {"tile_m": 256, "tile_n": 256, "tile_k": 128}
         if self.few_rows:
             return {"tile_m": FEW_ROWS, "tile_n": 64, "tile_k": 2 * tile_k}
+        if arch.startswith("gfx1"):
+            # RDNA has too few registers to hold the next tiles of that depth as well.
+            tile_k //= 2
         return {"tile_m": 128, "tile_n": 128, "tile_k": tile_k}
 
     def candidates(self, arch: str) -> Mapping[str, Sequence[int]]:

@@ -56,12 +56,17 @@ def _block_size(call: Call, size: Any, most: int | None = None) -> int:
 
 def _scales(
     call: Call, name: str, scales: Tensor, outer: int, depth: int, block: int
-) -> tuple[Tensor, int | None, bool]:
+) -> tuple[Tensor, int, bool]:
     """As a matrix; the rows of A or columns of B a scale; whether it varies along K."""
     call.dtype(name, among=("f32",))
     if scales.ndim < 2 and tuple(scales.shape) in ((), (1,)):
         scales = scales.reshape(1, 1)
-    covered = {-(-outer // block): block, outer: 1, 1: None}
+    # One scale works with any block, so it shares the kernel of the usual one.
+    covered = {
+        -(-outer // block): block,
+        outer: 1,
+        1: 1 if name == "scale_a" else block,
+    }
     counts = [covered.keys(), {1, -(-depth // block)}]
     step = 1 if name == "scale_a" else -1
     if scales.ndim == 2:

@@ -6,6 +6,7 @@ from functools import cache
 
 from ..diagnostics import LaunchError
 from ..kernels.sparse import SPARSE_RESULTS, CompressSparseSpec, SparseMatmulSpec
+from ..kernels.tiled_product import FEW_ROWS
 from .arrays import Tensor
 from .call import Call
 from .operands import oriented, require_depth, require_rank
@@ -58,5 +59,6 @@ def sparse_matmul(
     require_depth(call, depth, b)
     c = call.output((rows, b.shape[1]), SPARSE_RESULTS[dtype])
     b, transposed = oriented(call, b, -2)
-    call.run(_matmul_spec(dtype, transposed_b=transposed), values, positions, b, c)
+    spec = _matmul_spec(dtype, c.shape[1] <= FEW_ROWS, transposed_b=transposed)
+    call.run(spec, values, positions, b, c)
     return call.finish(c)

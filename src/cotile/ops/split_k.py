@@ -14,6 +14,8 @@ from .operands import oriented
 # The blocks that fill a machine, and the least depth that repays a block's part.
 _GPU_BLOCKS, _GPU_DEPTH = 256, 512
 _CPU_BLOCKS, _CPU_DEPTH = 16, 2048
+# A CPU's threads share out the rows or the columns of any larger tile.
+_CPU_COLUMNS = 128
 # A CPU does less than this many multiply-adds sooner than it wakes a thread.
 _CPU_WORK = 1 << 19
 
@@ -27,7 +29,7 @@ def split_count(target: str, m: int, n: int, k: int) -> int:
     blocks = -(-m // tiles["tile_m"]) * -(-n // tiles["tile_n"])
     if is_gpu(target):
         count = min(_GPU_BLOCKS // max(blocks, 1), k // _GPU_DEPTH)
-    elif blocks == 1:
+    elif m <= FEW_ROWS and n <= _CPU_COLUMNS:
         count = min(_CPU_BLOCKS, k // _CPU_DEPTH, m * n * k // _CPU_WORK)
     else:
         count = 1

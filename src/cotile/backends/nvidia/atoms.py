@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from ...arch.nvidia import NvidiaTarget
 from ...ir import (
     BF8E5M2,
+    BF8E5M2FNUZ,
     BF16,
     F16,
     F32,
@@ -17,6 +18,7 @@ from ...ir import (
     FP6E2M3,
     FP6E3M2,
     FP8E4M3,
+    FP8E4M3FNUZ,
     I8,
     I32,
     TF32,
@@ -47,7 +49,7 @@ _NAMES = {
 }
 _FP8 = {FP8E4M3, BF8E5M2}
 # Every value of these is an f16.
-_WITHIN_F16 = {F16, *_FP8, FP6E2M3, FP6E3M2, FP4E2M1}
+_WITHIN_F16 = {F16, *_FP8, FP8E4M3FNUZ, BF8E5M2FNUZ, FP6E2M3, FP6E3M2, FP4E2M1}
 # Positions 0 and 1, for a group of four that lies beyond the edge of the metadata.
 _FIRST_TWO = 0x4444444444444444
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from contextlib import suppress
 
 from ...analysis.roots import roots_read, roots_written
 from ...arch.nvidia import NvidiaTarget
@@ -21,9 +22,9 @@ from .events import NvidiaEvent
 from .foreign import emit_verbatim, needs_every_thread
 from .inflight import InFlight, Wait
 from .ptx import ptx, ptx_value
-from .stages import plan_in_stages
+from .stages import in_stages
 from .tiling import NvidiaTiling
-from .transfers import TransferLowering
+from .transfers import NeedsThreads, TransferLowering
 from .warp_mma import emit_warp_mma
 from .wgmma import Wgmma, suits
 
@@ -32,15 +33,24 @@ _WRITERS = ("store", "atomic", "fill", "apply", "reduce", "mma", "call", "verbat
 
 
 def lower_device(kernel: KernelDef, gpu: NvidiaTarget) -> Device:
-    plan = plan_in_stages(prepare_device(kernel), NvidiaTiling(gpu), gpu.shared_bytes)
+    plan = Plan(prepare_device(kernel), NvidiaTiling(gpu))
     if plan.launch.number("cluster") > 1 and not gpu.is_hopper:
         raise refusal(plan.launch, f"{gpu.name} has no clusters", "compile for sm_90a")
+    if gpu.is_hopper and (staged := in_stages(plan, gpu.shared_bytes, "tma")):
+        # Where TMA cannot make a copy, the threads would make it with no overlap.
+        with suppress(NeedsThreads):
+            return _lower(staged, gpu, only_tma=True)
+    return _lower(in_stages(plan, gpu.shared_bytes, "dma") or plan, gpu)
+
+
+def _lower(plan: Plan, gpu: NvidiaTarget, *, only_tma: bool = False) -> Device:
     products = [op for op in plan.places if _may_be_wgmma(plan, gpu, op)]
     in_registers = plan.fragments.registers
     fed = [op for op in products if op.args("meta") or op.arg("a") in in_registers]
     # Only lowering shows where operands lie. If the guess was wrong, it starts again.
     while True:
         lowering = _Lowering(plan, gpu, products, fed)
+        lowering.only_tma = only_tma
         lowering.run()
         if (lowering.products, lowering.fed) == (products, fed):
             return lowering.finish()

@@ -10,31 +10,34 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
+from ...analysis.captures import leading_to
 from ...analysis.roots import roots_of, roots_written
 from ...ir import KernelDef, Op, Region, Value, as_int, remove_dead
 from ...ir.rewrite import Rewriter
-from ..gpu.extract import launch_of, recompute
+from ..gpu.extract import recompute
 from ..gpu.memory import CONTROL_RESERVE, RAW_ACCESSES
 from ..gpu.plan import Plan
-from ..gpu.tiling import Tiling
 
 # With one of these, the author orders memory by hand, or other code may write it.
 _BY_HAND = (*RAW_ACCESSES, "event", "await", "barrier", "fence", "atomic")
 
 
-def plan_in_stages(kernel: KernelDef, tiling: Tiling, shared_bytes: int) -> Plan:
-    """Three stages if two blocks then fit a core, or else two if one block does."""
-    plan = Plan(kernel, tiling)
-    loops = {} if plan.memory.dynamic else _staged_copies(launch_of(kernel))
+def in_stages(plan: Plan, shared_bytes: int, engine: str) -> Plan | None:
+    """Three stages if two blocks then fit a core, or else two if one block does.
+
+    The copies that start early are the only asynchronous ones, and have `engine`.
+    """
+    loops = {} if plan.memory.dynamic else _staged_copies(plan.launch)
     tiles = [copy.arg("dst") for copies in loops.values() for copy in copies]
     stage = sum(plan.memory.buffers[tile].bytes for tile in tiles)
     for stages, room in ((3, shared_bytes // 2), (2, shared_bytes)) if loops else ():
         if plan.memory.static_bytes + (stages - 1) * stage + CONTROL_RESERVE <= room:
-            staged = Plan(remove_dead(_Stager(kernel, loops, stages).run()), tiling)
+            kernel = _Stager(plan.kernel, loops, stages, engine).run()
+            staged = Plan(remove_dead(kernel), plan.tiling)
             # Buffers that shared their bytes may no longer do so.
             if staged.memory.static_bytes + CONTROL_RESERVE <= room:
                 return staged
-    return plan
+    return None
 
 
 def _block_loops(region: Region) -> Iterator[Op]:
@@ -89,13 +92,7 @@ def _is_load(op: Op) -> bool:
 
 
 def _follows_from_counter(view: Value, earlier: Sequence[Op]) -> bool:
-    needed = {view}
-    for op in reversed(earlier):
-        if op.result in needed:
-            if not op.is_pure:
-                return False
-            needed.update(op.operands)
-    return True
+    return all(op.is_pure for op in leading_to([view], earlier))
 
 
 def _is_read_only_in(
@@ -110,10 +107,11 @@ def _is_read_only_in(
 
 class _Stager(Rewriter):
     def __init__(
-        self, kernel: KernelDef, loops: Mapping[Op, list[Op]], stages: int
+        self, kernel: KernelDef, loops: Mapping[Op, list[Op]], stages: int, engine: str
     ) -> None:
         super().__init__(kernel)
         self._loops, self._stages = loops, stages
+        self._attrs = {"asynchronous": True, "engine": engine}
         self._copies = {copy for copies in loops.values() for copy in copies}
         self._buffers: dict[Value, list[Value]] = {
             copy.arg("dst"): [] for copy in self._copies
@@ -144,7 +142,7 @@ class _Stager(Rewriter):
                     src = recompute(b, copy.arg("src"), known)
                     assert src is not None
                     dst = b.choose(slot, self._buffers[copy.arg("dst")])
-                    future = b.copy(src, dst, **{**copy.attrs, "asynchronous": True})
+                    future = b.copy(src, dst, **{**copy.attrs, **self._attrs})
                     assert future is not None
                     b.set(cell, future)
 

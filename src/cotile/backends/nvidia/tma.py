@@ -24,7 +24,8 @@ _POLICIES = {"first": 0x12F0000000000000, "last": 0x14F0000000000000}
 class Transfer:
     """A tile as boxes. `axes` are the view's axes that are rows and columns, if any.
 
-    The instructions do what the copy means only while `applies` holds.
+    The instructions do what the copy means only while `applies` holds. If it
+    `is_sure`, that fails only for a tensor with a huge axis.
     """
 
     far: Frame
@@ -33,6 +34,7 @@ class Transfer:
     shape: tuple[int, int]
     box: tuple[int, int]
     applies: Value
+    is_sure: bool
 
     @property
     def bytes(self) -> int:
@@ -85,10 +87,10 @@ def plan_transfer(
         conds.append(m.b.cmp_eq(frame.origin[-1] & CHUNK // size - 1, 0))
     conds += map(m.b.cmp_eq, far.extents, near.extents)
     conds += [start >= 0 for start in frame.origin if storing]
+    is_sure = as_int(m.views.all_of(*conds)) == 1
     conds += [extent < EXTENT_LIMIT for extent in frame.extents]
-    return Transfer(
-        frame, near, (down, across), (rows, columns), box, m.views.all_of(*conds)
-    )
+    applies = m.views.all_of(*conds)
+    return Transfer(frame, near, (down, across), (rows, columns), box, applies, is_sure)
 
 
 def _box(m: Machine, near: View, rows: int, columns: int) -> tuple[int, int] | None:

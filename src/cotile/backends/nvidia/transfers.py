@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from enum import IntEnum
 
+from ...analysis.captures import leading_to
 from ...analysis.demands import Demand
 from ...analysis.roots import roots_of, roots_written
 from ...arch.nvidia import NvidiaTarget
@@ -33,8 +34,18 @@ class Kind(IntEnum):
     TMA_STORE = 3
 
 
+class NeedsThreads(Exception):
+    """With `only_tma`: the threads would make an asynchronous copy better."""
+
+
+def _is_best(transfer: tma.Transfer | None) -> bool:
+    """A batch may be broadcast, and would be copied out in full for a tensor map."""
+    return transfer is not None and transfer.is_sure and len(transfer.far.origin) <= 2
+
+
 class TransferLowering(DeviceLowering):
     m: NvidiaMachine
+    only_tma = False
 
     def __init__(self, plan: Plan, gpu: NvidiaTarget) -> None:
         super().__init__(plan)
@@ -104,6 +115,8 @@ class TransferLowering(DeviceLowering):
             src, dst = (self.tiles[view] for view in op.operands)
             far, near = (dst, src) if kind is Kind.TMA_STORE else (src, dst)
             transfer = tma.plan_transfer(self.m, far, near, storing=far is dst)
+        if self.only_tma and op.result is not None and not _is_best(transfer):
+            raise NeedsThreads
         if (
             transfer is not None
             and len(roots_of(op.operands[kind is Kind.TMA_STORE])) == 1
@@ -164,13 +177,8 @@ class TransferLowering(DeviceLowering):
         bind = self.plan.futures.attached[copy]
         event = self.events[bind.arg("event")]
         assert isinstance(event, NvidiaEvent)
-        ahead = self.plan.futures.between[copy]
-        needed = {bind.arg("index")}
-        for op in reversed(ahead):
-            needed.update(op.operands if op.result in needed else ())
-        for op in ahead:
-            if op.result in needed:
-                super().rewrite(op)
+        for op in leading_to(bind.args("index"), self.plan.futures.between[copy]):
+            super().rewrite(op)
         return event.mbarrier(event.slot(bind, self.value(bind.arg("index"))))
 
     def _ring(self, team: Team, number: Value) -> tuple[Value, Value]:

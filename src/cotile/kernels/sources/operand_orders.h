@@ -19,8 +19,13 @@
 #define B_ORDER col
 #endif
 
-// Adds tile (m, k) of a times tile (k, n) of b to acc.
-#define MULTIPLY_TILES(acc, a, b, m, n, k)                                          \
-  a_tile = dma.copy a.subspan(OF_A(TILE_M, TILE_K)).at(OF_A(m, k)) => shared;       \
-  b_tile = dma.copy b.subspan(OF_B(TILE_K, TILE_N)).at(OF_B(k, n)) => shared;       \
+// Copies tile (m, k) of a to a_tile, and tile (k, n) of b to b_tile. On a GPU, the
+// compiler starts the copies of a loop ahead of their round.
+#define LOAD_TILES(a, b, m, n, k)                                             \
+  a_tile = dma.copy a.subspan(OF_A(TILE_M, TILE_K)).at(OF_A(m, k)) => shared; \
+  b_tile = dma.copy b.subspan(OF_B(TILE_K, TILE_N)).at(OF_B(k, n)) => shared
+
+// Adds their product to acc.
+#define MULTIPLY_TILES(acc, a, b, m, n, k) \
+  LOAD_TILES(a, b, m, n, k);               \
   mma.op.A_ORDER.B_ORDER acc, a_tile.data, b_tile.data

@@ -1,6 +1,7 @@
 """Folding the fill before an `mma`, and the store after it, into a `cpu.mma`.
 
 Only what the store keeps is computed, also by an element-wise `apply` in between.
+Without a store, it is only the corner that an `apply` reads, if nothing else does.
 """
 
 from __future__ import annotations
@@ -9,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from ....analysis.captures import leading_to
 from ....analysis.roots import (
     chain_of,
     roots_of,
@@ -20,7 +22,7 @@ from ....ir import I64, KernelDef, Op, Value
 from ....ir.rewrite import Rewriter
 from .splitting import emit_part, emit_part_count
 
-_HARMLESS = ("alloc", "assert", "load")
+_HARMLESS = ("alloc", "assert", "load", "get")
 _SCALAR_CODE = ("load", "store", "var", "get", "set", "if")
 
 
@@ -37,6 +39,9 @@ class _Chain:
     fill: Op | None = None
     epilogue: Op | None = None
     store: Op | None = None
+    # The extents of the corner that is read, and the later ops that compute them.
+    read: Sequence[Value] = ()
+    lead: Sequence[Op] = ()
 
     @property
     def ops(self) -> list[Op]:
@@ -62,21 +67,24 @@ def _neighbour(ops: Iterable[Op], roots: set[Value]) -> Op | None:
     return None
 
 
+def _own_accesses(apply: Op, acc: Value) -> int:
+    """How many of its loads and stores take the element of `acc` at its own indices."""
+    accesses = (op for op in apply.body.walk() if op.name in ("load", "store"))
+    own = apply.body.args
+    return sum(op.operands[0] is acc and op.args("indices") == own for op in accesses)
+
+
 def _is_elementwise(op: Op, acc: Value) -> bool:
     """Whether `op` is an `apply` that replaces each element of `acc` on its own."""
     if op.name != "apply" or acc.op is None or acc.op.name != "alloc":
         return False
     body = list(op.body.walk())
     own = {inner.result for inner in body}
-
-    def is_own_element(inner: Op) -> bool:
-        return inner.operands[0] is acc and inner.args("indices") == op.body.args
-
     return (
         op.args("extents") == acc.op.args("extents")
         and roots_written(op) == {acc}
         and all(inner.is_pure or inner.name in _SCALAR_CODE for inner in body)
-        and all(is_own_element(inner) for inner in body if acc in _touched(inner))
+        and _own_accesses(op, acc) == sum(acc in _touched(inner) for inner in body)
         and all(inner.arg("var") in own for inner in body if inner.name == "set")
     )
 
@@ -133,6 +141,12 @@ class _Absorber(Rewriter):
         # The product moves down to its store, so its inputs must not change before.
         store, touches = _neighbour(after, roots | inputs), 3
         whole = chain
+        if store is not None and store.name == "apply" and acc.op is not None:
+            is_alone = self.touches[acc] == 2 + _own_accesses(store, acc)
+            extents = store.args("extents")
+            lead = leading_to(extents, after)
+            if is_alone and len(extents) == 2 and all(op.is_pure for op in lead):
+                return replace(chain, read=extents, lead=lead)
         if store is not None and _is_elementwise(store, acc):
             whole = replace(chain, epilogue=store)
             touches += sum(acc in _touched(inner) for inner in store.walk())
@@ -169,8 +183,8 @@ class _Absorber(Rewriter):
         if not all(op.is_pure or op.name in _HARMLESS for op in rest):
             return None
         acc, out = store.arg("src"), store.arg("dst")
-        inner = {op.result for op in launch.body.ops}
-        if acc not in inner or not roots_read(launch).isdisjoint(roots_of(out)):
+        own = {op.result for op in launch.body.ops if op.name == "alloc"}
+        if acc not in own or not roots_read(launch).isdisjoint(roots_of(out)):
             return None
         return chains[0] if _fits(store) and not chains[0].mma.args("meta") else None
 
@@ -202,7 +216,10 @@ class _Absorber(Rewriter):
 
         store, epilogue = chain.store, chain.epilogue
         if store is None or not (self.part or epilogue):
-            emit_mma(self.mapped(store.args("dst")) if store else [])
+            for op in chain.lead:
+                self.clone(op)
+            read = list(map(b.min, self.mapped(chain.read), b.shape(acc)))
+            emit_mma(self.mapped(store.args("dst")) if store else [], read)
             return
         out = self.value(store.arg("dst"))
         corner = b.indices((0, 0))

@@ -12,7 +12,8 @@ from ..tiles.context import Context
 from ..tiles.moves import casts_between, emit_copy, emit_snapshot
 from ..tiles.routines import Casts
 from .microkernel import OFFSET, Edge, Product, Rows, spread_stride, upcoming_step
-from .packing import emit_offsets, emit_pack, panel_rows
+from .offsets import emit_offsets
+from .packing import emit_pack, panel_rows
 from .reuse import Memo
 from .shapes import choose_blocking, choose_shape
 from .terms import Terms, choose_packed_terms, choose_terms

@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from ....arch.cpu import CACHE_LINE
-from ....ir import U64, Value
+from ....ir import Value
 from ...addressing import Box
 from ..tiles.context import Context
 from ..tiles.moves import casts_between, emit_copy
 from ..tiles.routines import Casts, transposed
-from .microkernel import OFFSET
 from .shapes import Shape
 from .terms import Terms
 
@@ -154,18 +153,3 @@ def _emit_any_panel(
     if terms.group > 1:
         words = src.extents[0] // terms.group
         ctx.call(Pack(shape, terms, (terms.factor,)), to, data, shape.width, words, 1)
-
-
-def emit_offsets(ctx: Context, shape: Shape, to: Box, meta: Box, start: Value) -> None:
-    """For each kept value of a sparse A from column `start` on, its row in a panel.
-
-    Two bits for each value say which of its four columns of K it belongs to.
-    """
-    b = ctx.b
-    per_word = 4 * meta.elem.size
-    with ctx.elements((0, 0), to.extents, vector=False) as (row, column):
-        value = start + column
-        word = ctx.load(meta.elem, ctx.views.locate_any(meta, (row, value // per_word)))
-        shifted = b.cast(word, U64) >> b.cast(value % per_word * 2, U64)
-        k = (column >> 1) * 4 + b.index(shifted & 3)
-        ctx.store(ctx.views.locate(to, (row, column)), b.cast(k * shape.width, OFFSET))
