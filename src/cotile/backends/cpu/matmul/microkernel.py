@@ -127,14 +127,14 @@ class Rows:
         )
 
 
-def _lines(b: IRBuilder, first: Value, stride: Value, count: int) -> list[Value]:
+def lines_of(b: IRBuilder, first: Value, stride: Value, count: int) -> list[Value]:
     lines = [first]
     while len(lines) < count:
         lines.append(b.ptr_add(lines[-1], stride))
     return lines
 
 
-def _opaque(b: IRBuilder, ptr: Value) -> Value:
+def opaque(b: IRBuilder, ptr: Value) -> Value:
     """`ptr` in a register of its own: LLVM would recompute it in every iteration."""
     return b.emit("asm", ptr, type=ptr.type, text="", constraints="=r,0").value
 
@@ -155,10 +155,10 @@ class Strip:
         with b.scf_for(0, p.panels) as panel:
             acc, adds = b.ptr_add(p.acc, panel * shape.width), p.accumulate > 0
             addend = b.select(adds, acc, zeros), b.select(adds, p.acc_stride, 0)
-            for line in _lines(b, *addend, self.height):
+            for line in lines_of(b, *addend, self.height):
                 for column in range(0, shape.width, CACHE_LINE // shape.elem.size):
                     b.prefetch(b.ptr_add(line, column))
-            rows = _lines(b, p.a, p.a_stride, self.height)
+            rows = lines_of(b, p.a, p.a_stride, self.height)
             packed = b.ptr_add(p.packed, panel * p.panel_size)
             tile = _Tile(ctx, self, p, rows, packed, shape.vectors)
             done = b.index(0)
@@ -169,8 +169,8 @@ class Strip:
             direct = panel < p.out_panels
             to = b.select(direct, b.ptr_add(p.out, panel * shape.width), acc)
             stride = b.select(direct, p.out_stride, p.acc_stride)
-            sources = _lines(b, _opaque(b, addend[0]), addend[1], self.height)
-            targets = _lines(b, to, stride, self.height)
+            sources = lines_of(b, opaque(b, addend[0]), addend[1], self.height)
+            targets = lines_of(b, to, stride, self.height)
             for cells, source, target in zip(tile.sums, sources, targets, strict=True):
                 for n, cell in enumerate(cells):
                     old = b.ptr_load(b.ptr_add(source, n * shape.lanes), vector)
@@ -226,10 +226,10 @@ class _Tile:
         starts = [empty_sum(b, terms.sums)] * vectors
         if terms.is_offset:
             last = b.ptr_add(packed, p.depth * strip.shape.width)
-            places = _lines(b, last, b.index(terms.lanes), vectors)
+            places = lines_of(b, last, b.index(terms.lanes), vectors)
             starts = [b.ptr_load(at, terms.sums) for at in places]
-        self.rows = [_opaque(b, row) for row in rows]
-        self.offsets = _lines(b, p.offsets, p.a_stride, strip.height)
+        self.rows = [opaque(b, row) for row in rows]
+        self.offsets = lines_of(b, p.offsets, p.a_stride, strip.height)
         self.sums = [[b.var(start) for start in starts] for _ in self.rows]
 
     def emit_unrolled(self, panel: Value, next_a: Value, next_stride: Value) -> Value:
@@ -239,9 +239,7 @@ class _Tile:
         upcoming = b.ptr_add(p.upcoming, panel * groups * p.upcoming_step)
         share = min(2, -(-height * self.strip.shape.width // _USUAL_COLUMNS))
         ahead = [
-            _opaque(
-                b, b.select(row < height, b.ptr_add(next_a, row * next_stride), p.a)
-            )
+            opaque(b, b.select(row < height, b.ptr_add(next_a, row * next_stride), p.a))
             for row in (panel * share + n for n in range(share))
         ]
         with b.scf_for(0, groups) as group:

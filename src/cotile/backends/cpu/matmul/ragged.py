@@ -11,7 +11,7 @@ from ...addressing import Box
 from ..tiles.context import Context
 from ..tiles.moves import emit_fill
 from .driver import Operands
-from .thin import _MOST_ROWS
+from .thin import MOST_ROWS
 
 
 @contextmanager
@@ -27,7 +27,7 @@ def trimmed(ctx: Context, operands: Operands) -> Iterator[Operands]:
         and isinstance(right, Box)
         and acc.elem is F32
         and not (operands.out or operands.meta or operands.needed or operands.tf32)
-        and ctx.bounds.at_most(acc.extents[0], _MOST_ROWS)
+        and ctx.bounds.at_most(acc.extents[0], MOST_ROWS)
         and as_int(a.extents[1]) is not None
         and not as_int(ctx.views.is_whole(right))
     ):

@@ -19,7 +19,7 @@ from ...addressing import Box
 from ..tiles.context import Context
 from ..tiles.moves import emit_copy
 from .driver import Operands
-from .microkernel import _lines, _opaque
+from .microkernel import lines_of, opaque
 from .shapes import Shape, choose_shape
 from .terms import emit_multiply_add
 
@@ -65,10 +65,8 @@ def try_resident(ctx: Context, operands: Operands) -> bool:
         return False
     rows, depth = views.most(result.high[0], 0), views.most(depth, 0)
     a = _in_place_or_staged(ctx, views.crop(a, (0, 0), (rows, depth)), shape)
-    args = _Arguments(
-        *(a.ptr, *a.strides, right.ptr, right.strides[0]),
-        *(result.ptr, result.strides[0], rows, b.index(columns), depth),
-    )
+    inputs = a.ptr, *a.strides, right.ptr, right.strides[0]
+    args = *inputs, result.ptr, result.strides[0], rows, b.index(columns), depth
     ctx.call(Resident(shape, operands.zeroed, tuple(map(as_int, args))), *args)
     return True
 
@@ -129,11 +127,11 @@ class Resident:
         b, shape = ctx.b, self.shape
         vector = VectorType(shape.elem, shape.lanes)
         offsets = range(0, shape.width, shape.lanes)
-        starts = _lines(b, b.ptr_add(p.a, row * p.a_row), p.a_row, height)
+        starts = lines_of(b, b.ptr_add(p.a, row * p.a_row), p.a_row, height)
         if as_int(p.a_row) is None:
-            starts = [_opaque(b, start) for start in starts]
+            starts = [opaque(b, start) for start in starts]
         with ctx.loop(0, p.columns, shape.width) as column:
-            lines = _lines(b, b.ptr_add(p.c, row * p.c_row + column), p.c_row, height)
+            lines = lines_of(b, b.ptr_add(p.c, row * p.c_row + column), p.c_row, height)
             places = [b.ptr_add(line, n) for line in lines for n in offsets]
             cells = [
                 b.var(b.const(0, vector) if self.zeroed else b.ptr_load(at, vector))

@@ -49,7 +49,7 @@ class Stream(NamedTuple):
     sums: Value
     pitch: Value
     factors: Value
-    count: Value
+    vectors: Value
     matrix: Value
     line: Value
     width: Value
@@ -60,7 +60,7 @@ class Stream(NamedTuple):
 class _Tiles:
     def __init__(self, ctx: Context, terms: Terms, casts: Casts, p: Stream) -> None:
         self.ctx, self.b, self.terms, self.casts, self.p = ctx, ctx.b, terms, casts, p
-        self.passes = self.b.cdiv(p.count, GROUP)
+        self.passes = self.b.cdiv(p.vectors, GROUP)
         self.share = self.b.cdiv(1 << _FRACTION, self.b.max(self.passes, 1))
 
     def registers(self, vectors: int) -> int:
@@ -73,7 +73,7 @@ class _Tiles:
         """Enter each kind of pass: its number, and how many vectors it has."""
         b = self.b
         with b.scf_for(0, self.passes) as number:
-            sides = b.scf_if_else(b.cmp_eq(self.p.count - number * GROUP, 1))
+            sides = b.scf_if_else(b.cmp_eq(self.p.vectors - number * GROUP, 1))
             for side, vectors in zip(sides, (1, GROUP), strict=True):
                 with side:
                     yield number, vectors
@@ -185,6 +185,8 @@ class Across(_Tiles):
         b, p, piece = self.b, self.p, piece_width(self.terms)
         end = b.cdiv(p.width, piece) * piece
         lead = b.min(_LEAD_BYTES // self.casts[0].size, end)
+        # A piece that is not aligned reaches into one more cache line.
+        offsets = *range(0, piece, CACHE_LINE // self.casts[0].size), piece - 1
         with b.scf_for(0, p.steps, _BAND) as band, b.scf_for(0, end, piece) as w:
             first = b.ptr_add(p.matrix, band * p.line)
             source = b.ptr_add(first, b.min(w, p.width - piece))
@@ -192,9 +194,11 @@ class Across(_Tiles):
             wrapped = b.select(w + lead < end, 0, _BAND * p.line - end)
             upcoming = b.ptr_add(first, w + lead + wrapped)
             for number, vectors in self.each_pass():
-                ends = (self.prefetched(n, 0, _BAND) for n in (number, number + 1))
-                with b.scf_for(*ends) as line:
-                    for at in range(0, piece, CACHE_LINE // self.casts[0].size):
+                start, stop = (
+                    self.prefetched(n, 0, _BAND) for n in (number, number + 1)
+                )
+                with b.scf_for(start, stop) as line:
+                    for at in offsets:
                         b.prefetch(b.ptr_add(upcoming, line * p.line + at))
                 count = self.registers(vectors)
                 with self.ctx.loop(0, piece, count * self.terms.lanes) as column:

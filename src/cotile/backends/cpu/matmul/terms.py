@@ -76,9 +76,9 @@ class Terms:
             emit_multiply_add(ctx, cell, left, right)
         elif self.factor is BF16:
             # LLVM's intrinsic takes `bfloat` vectors, which `legalise` does not leave.
-            code = {"text": "vdpbf16ps $3, $2, $0", "constraints": "=v,0,v,v"}
-            args = b.get(cell), left, right
-            b.set(cell, b.emit("asm", args, type=self.sums, **code).value)
+            args, text = (b.get(cell), left, right), "vdpbf16ps $3, $2, $0"
+            op = b.emit("asm", args, type=self.sums, text=text, constraints="=v,0,v,v")
+            b.set(cell, op.value)
         elif self.is_offset:
             octets = (b.bitcast(x, VectorType(I8, self.span)) for x in (left, right))
             signed, other = octets

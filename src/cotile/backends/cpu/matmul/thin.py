@@ -16,7 +16,7 @@ from ..tiles.routines import Casts, Copy
 from .streams import DEPTH, GROUP, Across, Dots, Stream, factor_pitch, piece_width
 from .terms import Terms, empty_sum
 
-_MOST_ROWS = 16
+MOST_ROWS = 16
 
 
 def as_thin(
@@ -32,10 +32,10 @@ def as_thin(
     # Each pass over lines that run across K would put their factors in pairs again.
     most = ctx.b.select(
         ctx.b.cmp_eq(b.strides[0], 1),
-        ctx.b.index(_MOST_ROWS),
-        _MOST_ROWS // terms.group,
+        ctx.b.index(MOST_ROWS),
+        MOST_ROWS // terms.group,
     )
-    few = (rows <= _MOST_ROWS) & (rows <= most)
+    few = (rows <= MOST_ROWS) & (rows <= most)
     if alike:
         flip = (columns < rows) & (columns <= max(GROUP, terms.lanes // 2))
         transposed = columns, rows, *acc_t, b.ptr, *b_t, a.ptr, *a_t
