@@ -1,5 +1,7 @@
 """Pruning, checking, surviving, confirming and resuming."""
 
+import pickle
+
 import numpy as np
 import pytest
 from support.tuning import SCALE, Dictated, favouring, vectors
@@ -160,7 +162,9 @@ def test_a_builders_spec_is_checked_under_emulation_and_never_stored():
 def test_copies_keep_the_layout():
     whole = np.arange(60, dtype=np.float32).reshape(6, 10)
     views = [whole.T, whole[::-2, 1::3], np.broadcast_to(whole[0], (4, 10)), whole[:0]]
-    for view, copy in zip(views, thaw(freeze(views)), strict=True):
+    copies = thaw(pickle.loads(pickle.dumps(freeze(views))))
+    for view, copy in zip(views, copies, strict=True):
+        assert copy.dtype is view.dtype
         np.testing.assert_array_equal(copy, view)
         assert not np.shares_memory(copy, whole)
         if view.size:

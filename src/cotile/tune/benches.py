@@ -157,12 +157,16 @@ def bench(
     arrays = [distinct_elements(on_host(tensor)) for tensor in distinct.values()]
     moved = sum(array.nbytes for array in arrays)
     timer = partial(device.time, partial(function, *copies, **named))
-    seconds = statistics.median(take_turns({0: timer}, ROUNDS, TURN_SECONDS)[0])
     elem = _peak_type(arrays, isinstance(device, Gpu))
-    if isinstance(device, Gpu):
-        peaks = roofline.gpu_roofline(device, elem, moved)
-    else:
-        peaks = roofline.fma_peak(elem, site.cpu), roofline.bandwidth(moved, site.cpu)
+
+    def probe() -> tuple[float, float]:
+        if isinstance(device, Gpu):
+            return roofline.gpu_roofline(device, elem, moved)
+        return roofline.fma_peak(elem, site.cpu), roofline.bandwidth(moved, site.cpu)
+
+    before = probe()
+    seconds = statistics.median(take_turns({0: timer}, ROUNDS, TURN_SECONDS)[0])
+    peaks = map(max, before, probe())
     name = (
         function.name
         if isinstance(function, Kernel)

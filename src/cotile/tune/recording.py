@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from typing import Any
 
@@ -12,13 +12,16 @@ import numpy as np
 from ..kernels.spec import SourceSpec
 from ..ops.dispatch import LISTENER, Place
 from ..ops.recording import watching
+from ..runtime.tensors.memory import Unusable, element_type
 from ..runtime.tensors.pytorch import is_torch
 from .copies import Snapshot, is_tensor
 
 
 def _copy(value: Any) -> Any:
-    if type(value) is np.ndarray and not value.dtype.hasobject:
-        return Snapshot.of(value).restore()
+    if type(value) is np.ndarray:
+        with suppress(Unusable):
+            element_type(value.dtype)
+            return Snapshot.of(value).restore()
     if type(value) in (list, tuple):
         return type(value)(map(_copy, value))
     if type(value) is dict:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import statistics
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 K = TypeVar("K")
@@ -18,6 +21,18 @@ def time_call(run: Callable[[], object]) -> float:
     start = time.perf_counter()
     run()
     return time.perf_counter() - start
+
+
+def spread_threads() -> None:
+    """Give each thread of this process CPUs of its own, for good.
+
+    Linux may leave a new thread on its parent's CPU for longer than a trial lasts.
+    """
+    with suppress(OSError, AttributeError):
+        cpus = sorted(os.sched_getaffinity(0))
+        threads = [int(task.name) for task in Path("/proc/self/task").iterdir()]
+        for number, thread in enumerate(threads if len(threads) <= len(cpus) else ()):
+            os.sched_setaffinity(thread, cpus[number :: len(threads)])
 
 
 def _wait_until_idle() -> None:

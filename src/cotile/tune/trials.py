@@ -24,7 +24,7 @@ from ..runtime.winners import Config
 from .checking import Expected, Outputs, Rig
 from .devices import Site
 from .isolation import Lost, isolated
-from .timing import take_turns
+from .timing import spread_threads, take_turns
 
 Status = Literal["ok", "invalid", "wrong", "failed", "crashed", "timeout"]
 
@@ -133,6 +133,8 @@ def _race(job: Job, codes: Mapping[str, bytes], wanted: Expected, rounds: int) -
             kernels[digest] = kernel
     if not job.site.is_hardware:
         return Final(machine, {}, faults)
+    if job.site.target == "cpu":
+        spread_threads()
     timers = dict(zip(kernels, rig.timers([*kernels.values()], wanted), strict=True))
     return Final(machine, take_turns(timers, rounds, job.turn), faults)
 
