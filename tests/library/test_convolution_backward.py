@@ -56,12 +56,12 @@ def test_the_reference_is_the_adjoint_of_convolution():
 @everywhere
 @pytest.mark.parametrize(
     ("dtype", "w_shape", "groups"),
-    [("f16", (10, 3, 3, 2), 2), ("f32", (6, 1, 3, 3), 6)],
+    [("f16", (10, 3, 2, 2), 2), ("f32", (6, 1, 3, 3), 6)],
 )
 def test_targets_agree(place, dtype, w_shape, groups):
     options = {"stride": (2, 1), "padding": 1, "groups": groups}
-    dy, x, w = problem((2, 6, 7, 5), w_shape, dtype, **options)
-    dy[0, 1, 1, 2], x[1, 5, 3, 2] = np.nan, np.inf
+    dy, x, w = problem((2, 6, 4, 5), w_shape, dtype, **options)
+    dy[0, 1, 1, 2], x[1, 5, 1, 2] = np.nan, np.inf
     with on(place), np.errstate(invalid="ignore"):
         check(poisoned(dy), x, w, **options)
 

@@ -39,14 +39,15 @@ class _Gradient(SourceSpec):
 
     def _macros(self, arch: str) -> dict[str, object]:
         tiles = {name.upper(): n for name, n in self.tiles.items()}
-        return {"T": co_type(self.dtype), "WHOLE_TILES": int(is_gpu(arch)), **tiles}
+        return {"T": co_type(self.dtype), "ON_GPU": int(is_gpu(arch)), **tiles}
 
 
 @dataclass(frozen=True)
 class Conv2dBackwardDataSpec(_Gradient):
     """`conv2d_backward_data(dy, w, dx, *geometry)`, for `G` groups.
 
-    `dy` is `[N, OH, OW, G, KG]`, `w` is `[G, KG, R, S, CG]`, `dx` is `[N, H, W, G, CG]`.
+    `dy` is `[N, OH, OW, G, KG]`, `w` is `[G, KG, R, S, CG]`, and `dx` is
+    `[N, H, W, G, CG]`.
     """
 
     tile_pixels: int | None = tunable()
@@ -79,9 +80,10 @@ class _WeightGradient(_Gradient):
 
 @dataclass(frozen=True)
 class Conv2dBackwardWeightsSpec(_WeightGradient):
-    """`conv2d_backward_weights(dy, x, dw, *geometry)`, for `G` groups.
+    """`conv2d_backward_weights(dy, x, dw, OH, OW, S, CG, *geometry)`, for `G` groups.
 
-    `dy` is `[N, OH, OW, G, KG]`, `x` is `[N, H, W, C]`, `dw` is `[_, G, KG, R, S, CG]`.
+    `dy` is `[N * OH * OW, G, KG]`, `x` is `[N, H, W * C]`, and `dw` is
+    `[_, G, KG, R * S * CG]`.
     """
 
     tile_pixels: int | None = tunable()

@@ -68,13 +68,13 @@ def _pixels_of(call: Call, x: Tensor) -> Tensor:
 
 
 @contextmanager
-def _pixels_into(call: Call, y: Tensor) -> Iterator[Tensor]:
-    """A dense `[N, H, W, C]` to write. Then `y`, in either format, has its values."""
+def _pixels_into(call: Call, y: Tensor, any_strides: bool = False) -> Iterator[Tensor]:
+    """An `[N, H, W, C]` to write. Then `y`, in either format, has its values."""
     view, (batch, channels, height, width) = (
         call.arrays.permute(y, CHANNELS_LAST),
         y.shape,
     )
-    if call.arrays.is_contiguous(view):
+    if any_strides or call.arrays.is_contiguous(view):
         yield view
     else:
         yield (pixels := call.empty(view.shape, call.dtype()))
@@ -156,8 +156,11 @@ def conv2d_backward_data(
         return call.finish(dx)
     slopes, (filters, depth, *taps) = _pixels_of(call, dy), w.shape
     spec: SourceSpec
-    with _pixels_into(call, dx) as pixels:
-        if fields := _depthwise(geometry, flip):
+    fields = _depthwise(geometry, flip)
+    # A CPU transposes each run of adjacent pixels as it stores them.
+    direct = not fields and not is_gpu(call.target) and geometry.axes[1].stride == 1
+    with _pixels_into(call, dx, direct) as pixels:
+        if fields:
             weights = _pixels_of(call, w.swapaxes(0, 1))[0]
             spec = DepthwiseBackwardDataSpec(dtype, **fields)
             call.run(spec, slopes, weights, pixels, *scalars[4:])
@@ -229,6 +232,11 @@ def conv2d_backward_weights(
         tile_depth=_tile(call, depth * math.prod(taps), (32, 64, 128, 192, 256)),
     )
     with _pixels_into(call, dw) as total, _parts_of(call, total, splits) as parts:
-        parts = parts.reshape(splits, groups, filters // groups, *taps, depth)
-        call.run(spec, _grouped(slopes, groups), pixels, parts, *scalars)
+        batch, height, width, channels = pixels.shape
+        views = (
+            slopes.reshape(-1, groups, filters // groups),
+            pixels.reshape(batch, height, width * channels),
+            parts.reshape(splits, groups, filters // groups, -1),
+        )
+        call.run(spec, *views, *dy.shape[2:], taps[1], depth, *scalars)
     return call.finish(dw)
