@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING
 from .api import (
     compile,
     compile_kernel,
+    emit_llvm,
     get_num_threads,
     load,
     lower_kernel_to_llvm,
+    runtime_low_ir,
     set_num_threads,
 )
 from .diagnostics import (
@@ -112,9 +114,11 @@ __all__ = [
     "WmmaAtom",
     "compile",
     "compile_kernel",
+    "emit_llvm",
     "get_num_threads",
     "load",
     "lower_kernel_to_llvm",
     "record_statistics",
+    "runtime_low_ir",
     "set_num_threads",
 ]

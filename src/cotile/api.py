@@ -160,6 +160,35 @@ def lower_kernel_to_llvm(
     return backend.emit(resolved, "llvm")
 
 
+def runtime_low_ir(target: str = "cpu", *, cpu: str | None = None) -> str:
+    """The library that a target's kernels link to, as a file of low IR."""
+    from .ir.text import file_to_text
+    from .runtime.low_ir import runtime_file
+
+    return file_to_text(runtime_file(open_backend(target, cpu=cpu)))
+
+
+def emit_llvm(
+    low_ir: str,
+    bind: Mapping[str, int] | None = None,
+    *,
+    module: str | None = None,
+    triple: str | None = None,
+) -> str:
+    """The LLVM text of a file of low IR, given a value for each open constant.
+
+    `module` defaults to the first, which for a GPU is the device code. `triple` is for
+    a text that names no target. The C++ engine gives the same bytes.
+    """
+    from .backends.llvm.binding import print_file
+    from .ir.text import file_from_text
+
+    if not isinstance(low_ir, str) or not isinstance(bind, Mapping | None):
+        hint = 'call it as emit_llvm(kernel.open_low_ir("M"), {"M": 1000})'
+        raise _bad_option("emit_llvm takes a text and a dict", hint)
+    return print_file(file_from_text(low_ir), bind or {}, module, triple)
+
+
 def set_num_threads(count: int) -> None:
     """Let CPU kernels use up to `count` threads, the calling one included."""
     from .runtime.cpu import threads

@@ -70,9 +70,9 @@ def test_one_kernel_is_wanted():
 
 
 def test_another_version_is_refused():
-    found = refusal(TEXT.replace("cotile-ir 1", "cotile-ir 2"))
+    found = refusal(TEXT.replace("cotile-ir 1", "cotile-ir 3"))
     assert found.code == "ir-version"
-    assert "version 2" in found.message
+    assert "version 3" in found.message
 
 
 def test_every_truncation_is_refused():

@@ -6,14 +6,15 @@ import argparse
 import sys
 from pathlib import Path
 
-from ..ir import to_text
+from ..ir.text import file_to_text, to_text
 from ..lang import Program
 from ..runtime import Source, open_backend
 from ..runtime.build import cpp_of
+from ..runtime.low_ir import kernel_file
 from ..runtime.source import choose_kernel
 from ..runtime.targets import report_of
 from .options import add_kernel_options, source_of
-from .output import check_destination, report, write_file
+from .output import add_output_option, check_destination, report, write_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,8 +26,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the stage to write (default: asm)",
     )
     parser.add_argument(
-        "-o", "--output", metavar="OUT", help="a file (default: standard output)"
+        "--open",
+        action="append",
+        default=[],
+        metavar="NAME,...",
+        help="leave sizes or integer parameters open in low IR, to be bound later",
     )
+    add_output_option(parser)
 
 
 def _emit(program: Program, source: Source, args: argparse.Namespace) -> bytes:
@@ -44,6 +50,9 @@ def _emit(program: Program, source: Source, args: argparse.Namespace) -> bytes:
         return to_text(kernels).encode(errors="replace")
     backend = open_backend(args.target, cpu=args.cpu)
     cpp = cpp_of(program, source)
+    if args.open:
+        file = kernel_file(backend, kernels[0], ",".join(args.open))
+        return file_to_text(file).encode()
     if args.emit == "report":
         return f"{report_of(backend, kernels[0], cpp)}\n".encode()
     if args.emit == "binary":
@@ -57,6 +66,8 @@ def execute(args: argparse.Namespace) -> int:
         args.parser.error("--json takes standard output: name a file with -o")
     if output is None and args.emit == "binary" and sys.stdout.isatty():
         args.parser.error("a binary is not written to a terminal: name a file with -o")
+    if args.open and args.emit != "low-ir":
+        args.parser.error("--open applies only to --emit low-ir")
     if args.emit == "ir" and args.cpu is not None:
         args.parser.error(
             "--cpu does not apply to --emit ir, which is the same for all"

@@ -28,6 +28,8 @@ COMMANDS = {
     "run": "run a file's main(), or one of its kernels on given or random inputs",
     "check": "check files or folders without running them",
     "compile": "write one stage of a kernel's compilation",
+    "engine": "bind the open constants of a file of low IR, and write LLVM text",
+    "runtime": "write the library that kernels link to, as low IR",
     "bench": "time a kernel or an operator against this machine's roofline",
     "tune": "find and store the fastest macros of a kernel, or tiles of an operator",
     "choreo": "compile a file, given the Choreo compiler's command line",

@@ -117,3 +117,18 @@ def write_file(path: Path, content: bytes, *, executable: bool = False) -> None:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise _cannot_write(path, error.strerror or str(error)) from None
+
+
+def add_output_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o", "--output", metavar="OUT", help="a file (default: standard output)"
+    )
+
+
+def write_output(name: str | None, text: str, sources: Iterable[str] = ()) -> None:
+    """Write to what `add_output_option` was given."""
+    if name in (None, "-"):
+        sys.stdout.write(text)
+        return
+    check_destination(Path(str(name)), sources)
+    write_file(Path(str(name)), text.encode())

@@ -8,7 +8,7 @@ from .core import KernelDef, Op, Region, Value
 from .declare import Effect
 
 # These matter only through what reads their cell, or through the ops inside them.
-_PASSIVE = frozenset(("set", "if", "for"))
+PASSIVE = frozenset(("set", "if", "for"))
 
 
 class _Liveness:
@@ -32,7 +32,7 @@ class _Liveness:
                 continue
             if op.name == "set":
                 self._sets.setdefault(op.groups[0][0], []).append(op)
-            elif op.name not in _PASSIVE:
+            elif op.name not in PASSIVE:
                 self._pending.append(op)
             for inner in op.regions:
                 self._scan(inner, op)

@@ -22,7 +22,7 @@ def _tuple_of(kind: type) -> Callable[[Attr], bool]:
     return lambda attr: isinstance(attr, tuple) and all(type(x) is kind for x in attr)
 
 
-_KINDS: Mapping[str, Callable[[Attr], bool]] = {
+ATTRIBUTE_KINDS: Mapping[str, Callable[[Attr], bool]] = {
     "bool": lambda attr: type(attr) is bool,
     "int": lambda attr: type(attr) is int,
     "str": lambda attr: type(attr) is str,
@@ -51,7 +51,7 @@ def _promise_fault(param: Param) -> str | None:
     for name, value in param.attrs.items():
         if name not in _PROMISES:
             return f"`{name}` is not one of {', '.join(_PROMISES)}"
-        if not _KINDS[_PROMISES[name]](value):
+        if not ATTRIBUTE_KINDS[_PROMISES[name]](value):
             return f"`{name}` must be {_PROMISES[name]}, not {value!r}"
     align = param.attrs.get("align", 1)
     if isinstance(align, int) and (align < 1 or align & align - 1):
@@ -102,7 +102,7 @@ def _attribute_fault(op: Op) -> str | None:
         )
     for name, attr in declared.items():
         value = op.attrs[name]
-        if not _KINDS[attr.kind](value):
+        if not ATTRIBUTE_KINDS[attr.kind](value):
             return f"`{name}` must be {attr.kind}, not {value!r}"
         if attr.choices and value not in attr.choices:
             return f"`{name}` must be one of {attr.choices}, not {value!r}"
@@ -199,7 +199,7 @@ class _Verifier:
         kernel, names = self.kernel, set()
         reason: str | None
         for name, value in kernel.attrs.items():
-            if not any(is_kind(value) for is_kind in _KINDS.values()):
+            if not any(is_kind(value) for is_kind in ATTRIBUTE_KINDS.values()):
                 reason = (
                     f"{value!r} is not a bool, an int, a str or a tuple of one kind"
                 )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -86,6 +86,13 @@ class Kernel:
     def low_ir(self) -> str:
         """The functions that the target's passes make of the kernel."""
         return self._backend.emit(self.definition, "low-ir", self._host)
+
+    def open_low_ir(self, names: str | Iterable[str]) -> str:
+        """`low_ir` with some sizes and integer parameters left open, such as "M,N"."""
+        from ..ir.text import file_to_text
+        from .low_ir import kernel_file
+
+        return file_to_text(kernel_file(self._backend, self.definition, names))
 
     @cached_property
     def llvm(self) -> str:

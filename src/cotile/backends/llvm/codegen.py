@@ -12,6 +12,7 @@ import llvmlite.binding as llvm
 
 from ...arch.cpu import CpuTarget
 from ...arch.nvidia import NvidiaTarget
+from .machines import AMDGCN_OPTIONS, NVPTX_OPTIONS, nvptx_machine
 
 _LIBRARY = "code"
 
@@ -69,10 +70,10 @@ def _optimised(text: str, machine: llvm.TargetMachine) -> Iterator[llvm.ModuleRe
 @cache
 def _nvptx_machine(gpu: NvidiaTarget) -> llvm.TargetMachine:
     _initialise()
-    # Addresses in shared and local memory then take one register instead of two.
-    llvm.set_option("cotile", "--nvptx-short-ptr")
+    for option in NVPTX_OPTIONS:
+        llvm.set_option("cotile", option)
     return llvm.Target.from_triple(gpu.triple).create_target_machine(
-        gpu.name, f"+ptx{gpu.ptx}", opt=2
+        gpu.name, nvptx_machine(gpu).features, opt=2
     )
 
 
@@ -85,10 +86,8 @@ def compile_ptx(text: str, gpu: NvidiaTarget) -> str:
 @cache
 def _amdgcn_machine(triple: str, chip: str) -> llvm.TargetMachine:
     _initialise()
-    # Private arrays would otherwise land in the LDS that a launch adds to the kernel's.
-    llvm.set_option("cotile", "--disable-promote-alloca-to-lds")
-    # Sums stay in ordinary registers while those last, and need no copying in or out.
-    llvm.set_option("cotile", "--amdgpu-mfma-vgpr-form")
+    for option in AMDGCN_OPTIONS:
+        llvm.set_option("cotile", option)
     return llvm.Target.from_triple(triple).create_target_machine(
         chip, opt=2, reloc="pic", codemodel="small"
     )

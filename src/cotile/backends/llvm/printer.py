@@ -8,11 +8,13 @@ declaration or a type suffix, as LLVM 22 reads them.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import cast
 
+from ...diagnostics import CompileError, Diagnostic
 from ...ir.core import Const, KernelDef, Op, Region, Value
 from ...ir.dead import remove_dead
+from ...ir.declare import OPS
 from ...ir.text.tokens import quote, quote_bytes
 from ...ir.types import PTR, Type, VarType
 from .spelling import (
@@ -23,8 +25,9 @@ from .spelling import (
     spell_constant,
     spell_symbol,
     spell_type,
+    spell_value,
 )
-from .table import FIELDS, SELECTORS, TEMPLATES
+from .table import FACTS, FIELDS, SELECTORS, TEMPLATES, WORDS
 
 _FIELD = re.compile(r"\$([A-Za-z_]+)|[{}]")
 _SLOTS = ("r", "a", "b", "c", "d")
@@ -33,7 +36,11 @@ _SHARED = "@cotile_shared"
 
 def _specialise(op: Op, dialect: Dialect) -> str:
     """The op's template as a format string, in which only the names are left open."""
-    key = " ".join([op.name, *(word(op) for word in SELECTORS.get(op.name, ()))])
+    words = [
+        FACTS[name](op) if name in FACTS else spell_value(op.attrs[name])
+        for name in SELECTORS.get(op.name, ())
+    ]
+    key = " ".join([op.name, *words])
     if key not in TEMPLATES:
         raise NotImplementedError(
             f"{op.loc}: '{key}' has no LLVM form: lower and legalise first"
@@ -46,6 +53,10 @@ def _specialise(op: Op, dialect: Dialect) -> str:
             return match[0] * 2
         if name in FIELDS:
             return FIELDS[name](op, dialect)
+        if name.lower() not in _SLOTS:
+            attribute, words = WORDS.get(name, (name, {}))
+            word = spell_value(op.attrs[attribute])
+            return words.get(word, word).replace("{", "{{").replace("}", "}}")
         slot = _SLOTS.index(name.lower())
         value = values[slot]
         if name.islower() or value is None:
@@ -58,8 +69,11 @@ def _specialise(op: Op, dialect: Dialect) -> str:
 class _Module:
     """What the functions of one module share."""
 
-    def __init__(self, functions: Sequence[KernelDef], dialect: Dialect) -> None:
+    def __init__(
+        self, functions: Sequence[KernelDef], dialect: Dialect, bound: Mapping[str, int]
+    ) -> None:
         self.dialect = dialect
+        self.bound = bound
         self.defined = {function.name for function in functions}
         self.formats: dict[Hashable, str] = {}
         self.structs: dict[str, int] = {}
@@ -157,8 +171,8 @@ class _Function:
             if op.result is not None:
                 names[op.result] = result
                 key.append(op.result.type)
-            if op.name in _HANDLERS:
-                _HANDLERS[op.name](self, op, result)
+            if op.name in HANDLERS:
+                HANDLERS[op.name](self, op, result)
                 continue
             slots = [result]
             for group in op.groups:
@@ -246,6 +260,12 @@ class _Function:
         fresh = f"@.data{len(constants)}"
         self.names[op.value] = constants.setdefault(op.text("hex"), fresh)
 
+    def _op_open_constant(self, op: Op, result: str) -> None:
+        if (name := op.text("name")) not in self.module.bound:
+            message, hint = f"the constant {name} is not bound", "give it a value"
+            raise CompileError(Diagnostic("unbound-constant", message, op.loc, hint))
+        self.names[op.value] = str(self.module.bound[name])
+
     def _op_symbol(self, op: Op, result: str) -> None:
         name, size, variables = (
             op.text("name"),
@@ -325,23 +345,25 @@ class _Function:
         self.emit(f"call {text}" if op.result is None else f"{result} = call {text}")
 
 
-_HANDLERS: dict[str, Callable[[_Function, Op, str], None]] = {
-    name.removeprefix("_op_"): method
-    for name, method in vars(_Function).items()
-    if name.startswith("_op_")
+HANDLERS: dict[str, Callable[[_Function, Op, str], None]] = {
+    name: method
+    for name in OPS
+    if (method := vars(_Function).get(f"_op_{name.replace('.', '_')}"))
 }
-PRINTED_OPS = frozenset((*_HANDLERS, *(key.split()[0] for key in TEMPLATES)))
+PRINTED_OPS = frozenset((*HANDLERS, *(key.split()[0] for key in TEMPLATES)))
 
 
-def print_module(functions: Sequence[KernelDef], triple: str) -> str:
-    """The LLVM text of legalised low functions.
+def print_module(
+    functions: Sequence[KernelDef], triple: str, bound: Mapping[str, int] | None = None
+) -> str:
+    """The LLVM text of legalised low functions, with their open constants `bound`.
 
     A function is visible outside the module if its attribute `exported` is set. The
     others are inlined into their callers unless they are `noinline`. Its `attributes`
     are LLVM's, and so are its `promises`, which have a text for each parameter.
     `lds_bytes` is the size of its shared memory, where the launch does not give it all.
     """
-    module = _Module(functions, DIALECTS[triple.partition("-")[0]])
+    module = _Module(functions, DIALECTS[triple.partition("-")[0]], bound or {})
     bodies = [_Function(module, remove_dead(function)).text() for function in functions]
     head = "\n".join([f'target triple = "{triple}"', *module.globals()])
     trailer = "\n".join(module.dialect.trailer)

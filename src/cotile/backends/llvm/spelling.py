@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ...ir.core import Const, Number
+from ...ir.declare import Attr
 from ...ir.text.tokens import quote
 from ...ir.types import PtrType, ScalarType, Type, VarType, VectorType
 
@@ -140,6 +141,13 @@ def spell_constant(constant: Const) -> str:
     if len(set(lanes)) == 1:
         return f"splat ({SCALARS[elem.name]} {lanes[0]})"
     return f"<{', '.join(f'{SCALARS[elem.name]} {lane}' for lane in lanes)}>"
+
+
+def spell_value(attr: Attr) -> str:
+    """An op's attribute. A flag is 0 or 1, and a list has the lanes of a vector."""
+    if isinstance(attr, tuple):
+        return ", ".join(f"i32 {lane}" for lane in attr)
+    return attr if isinstance(attr, str) else str(int(attr))
 
 
 def spell_attribute(text: str) -> str:

@@ -1,8 +1,12 @@
 """The LLVM text of each op that holds no region and names no symbol.
 
-An op's key is its name followed by the words that its `SELECTORS` give. In a template
-`$a` to `$d` are the operands in order and `$r` is the result; in capitals they are
-the types. `$r.x` is a temporary. The other fields are those of `FIELDS`.
+An op's key is its name followed by a word for each of its `SELECTORS`, which is one of
+`FACTS` or else an attribute. In a template `$a` to `$d` are the operands in order and
+`$r` is the result; in capitals they are the types. `$r.x` is a temporary. Any other
+field is one of `FIELDS`, one of `WORDS`, or an attribute.
+
+The C++ engine reads these tables, through tools/update_engine_tables.py. Only `FACTS`
+and `FIELDS` are code that it has a twin of.
 
 Ops mean here what they mean to LLVM: dividing by zero, shifting by the width or more
 and converting a float that is out of range are undefined, and offsets are signed.
@@ -17,7 +21,6 @@ from ...ir.core import Op
 from ...ir.ops.low import accessed_type
 from ...ir.ops.scalar import COMPARISONS
 from ...ir.types import PtrType, ScalarType, Type, VectorType, element_of
-from . import ops as _ops  # noqa: F401  (registers the declarations)
 from .spelling import Dialect, spell_type
 
 # LLVM reads no larger promise.
@@ -55,28 +58,32 @@ def _access(op: Op) -> str:
     return "masked" if op.groups[-1] else "atomic" if op.attrs["atomic"] else "plain"
 
 
-def _kind_attribute(op: Op) -> str:
-    return op.text("kind")
-
-
 def _value_kind(op: Op) -> str:
     return kind_of(op.value.type)
 
+
+FACTS: Mapping[str, Callable[[Op], str]] = {
+    "operand_kind": _kind,
+    "result_kind": _value_kind,
+    "conversion": _conversion,
+    "reinterpretation": _reinterpretation,
+    "access": _access,
+}
 
 _BY_KIND = (
     *("add", "sub", "mul", "div", "mod", "min", "max", "and", "or", "xor", "shl"),
     *("shr", "neg", "abs", *COMPARISONS),
 )
 
-SELECTORS: Mapping[str, tuple[Callable[[Op], str], ...]] = {
-    **dict.fromkeys(_BY_KIND, (_kind,)),
-    "cast": (_conversion,),
-    "bitcast": (_reinterpretation,),
-    "math": (lambda op: op.text("fn"),),
-    "fold": (_kind_attribute, _value_kind),
-    "ptr_load": (_access,),
-    "ptr_store": (_access,),
-    "ptr_atomic": (_kind_attribute, _value_kind),
+SELECTORS: Mapping[str, tuple[str, ...]] = {
+    **dict.fromkeys(_BY_KIND, ("operand_kind",)),
+    "cast": ("conversion",),
+    "bitcast": ("reinterpretation",),
+    "math": ("fn",),
+    "fold": ("kind", "result_kind"),
+    "ptr_load": ("access",),
+    "ptr_store": ("access",),
+    "ptr_atomic": ("kind", "result_kind"),
 }
 
 
@@ -92,12 +99,6 @@ def _pointer(op: Op) -> PtrType:
     pointer = op.arg("ptr").type
     assert isinstance(pointer, PtrType)
     return pointer
-
-
-def _order_on_failure(op: Op, dialect: Dialect) -> str:
-    """A swap that fails stores nothing, and so releases nothing."""
-    order = op.text("ordering")
-    return {"release": "monotonic", "acq_rel": "acquire"}.get(order, order)
 
 
 def _count(op: Op, dialect: Dialect) -> str:
@@ -122,15 +123,17 @@ FIELDS: Mapping[str, Callable[[Op, Dialect], str]] = {
     "align": _alignment,
     "stride": lambda op, _: str(_pointer(op).pointee.size),
     "marks": lambda op, dialect: dialect.marks.get(_pointer(op).space, ""),
-    "model": lambda op, d: d.scopes.get(op.text("scope"), "") + op.text("ordering"),
-    "fence": lambda op, _: f'syncscope("{op.text("scope")}") {op.text("order")}',
-    "failure": _order_on_failure,
+    "syncscope": lambda op, dialect: dialect.scopes.get(op.text("scope"), ""),
     "count": _count,
     "ones": _ones,
     "pointer_cast": _pointer_cast,
-    "lanes": lambda op, _: ", ".join(f"i32 {lane}" for lane in op.numbers("lanes")),
-    "write": lambda op, _: str(int(op.number("write"))),
-    "locality": lambda op, _: str(4 - op.number("level")),
+}
+
+# A field that is an attribute, with other words in place of some of its values.
+WORDS: Mapping[str, tuple[str, Mapping[str, str]]] = {
+    # A swap that fails stores nothing, and so releases nothing.
+    "failure": ("ordering", {"release": "monotonic", "acq_rel": "acquire"}),
+    "locality": ("level", {"1": "3", "3": "1"}),
 }
 
 _ADDRESSES = "$r.p = getelementptr [$stride x i8], $A $a, $B $b\n"
@@ -152,7 +155,7 @@ TEMPLATES = {
     "scatter": _ADDRESSES + "call void @llvm.masked.scatter("
     "$C $c, <$count x $A> align $align $r.p, $D $d)",
     "prefetch": "call void @llvm.prefetch($A $a, i32 $write, i32 $locality, i32 1)",
-    "llvm.fence": "fence $fence",
+    "llvm.fence": 'fence syncscope("$scope") $order',
 }
 
 
@@ -227,18 +230,18 @@ _rows(
     "ptr_load",
     "$r = #",
     plain="load $R, $A $a, align $align$marks",
-    atomic="load atomic $R, $A $a $model, align $align",
+    atomic="load atomic $R, $A $a $syncscope$ordering, align $align",
     masked="call $R @llvm.masked.load($A align $align $a, $B $b, $R zeroinitializer)",
 )
 _rows(
     "ptr_store",
     "#",
     plain="store $B $b, $A $a, align $align$marks",
-    atomic="store atomic $B $b, $A $a $model, align $align",
+    atomic="store atomic $B $b, $A $a $syncscope$ordering, align $align",
     masked="call void @llvm.masked.store($B $b, $A align $align $a, $C $c)",
 )
 
-_UPDATE = "$r = atomicrmw # $A $a, $B $b $model, align $align"
+_UPDATE = "$r = atomicrmw # $A $a, $B $b $syncscope$ordering, align $align"
 for _name in ("add", "sub"):
     _rows(f"ptr_atomic {_name}", _UPDATE, **_integers(_name), float=f"f{_name}")
 for _name in ("min", "max"):
@@ -248,7 +251,7 @@ for _name in ("and", "or", "xor"):
 _rows("ptr_atomic exch", _UPDATE, **_integers("xchg"), float="xchg")
 _rows(
     "ptr_atomic cas",
-    "$r.s = # $A $a, $C $c, $B $b $model $failure, align $align\n"
+    "$r.s = # $A $a, $C $c, $B $b $syncscope$ordering $failure, align $align\n"
     "$r = extractvalue { $R, i1 } $r.s, 0",
     **_integers("cmpxchg"),
 )

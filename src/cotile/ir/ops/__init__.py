@@ -1,6 +1,6 @@
-"""The declarations of the ops that an author can emit. Importing registers them."""
+"""The declarations of the ops of any target. Importing registers them."""
 
-from . import amd, control, lanes, low, scalar, sync, tile
+from . import amd, control, lanes, low, printed, scalar, sync, tile
 from .control import LEVELS
 from .scalar import MATH_FUNCTIONS
 from .sync import SCOPES
@@ -16,6 +16,7 @@ __all__ = [
     "control",
     "lanes",
     "low",
+    "printed",
     "scalar",
     "sync",
     "tile",

@@ -3,36 +3,29 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 
 from ...diagnostics import UNKNOWN, CompileError, Diagnostic, Location, Note
 from ..core import MAX_NESTING, KernelDef, Op, Param, Region, Value
 from ..declare import OPS, OpDef
+from ..file import OPEN_TYPES, LowFile, LowModule, Machine, OpenConstant
+from ..ops.printed import OPEN_CONSTANT
+from ..types import ScalarType
 from ..verifier import verify
+from .frame import KERNELS_VERSION, open_frame
 from .literals import read_attributes, read_constant, read_type
-from .tokens import MAGIC, VERSION, Line
+from .tokens import Line
 
 _VALUE = re.compile(r"%[0-9]{1,9}(\.\w+)?", re.ASCII)
-
-
-def _check_frame(lines: list[Line], file: str) -> None:
-    """Refuse a text of another kind or version, or one that stops early."""
-    if not lines or not lines[0].accept(MAGIC):
-        message = f"this is not IR text: it does not start with '{MAGIC}'"
-        hint = "pass what `to_text` or `cotile compile --emit ir` wrote"
-        raise CompileError(Diagnostic("ir-syntax", message, Location(file, 1), hint))
-    if (version := lines[0].integer()) != VERSION:
-        message = f"the IR has version {version}, and this cotile reads {VERSION}"
-        hint = "upgrade cotile, or write the IR again with this one"
-        raise CompileError(Diagnostic("ir-version", message, lines[0].location, hint))
-    lines[0].expect("")
-    if lines[-1].location.text.strip() != "end":
-        lines[-1].fail("the text is cut short: its last line is not 'end'")
+_NAME = re.compile(r"\w+", re.ASCII)
+_FLAG = re.compile(r"[-+=,.\w ]*", re.ASCII)
 
 
 class _Reader:
     def __init__(self, lines: list[Line]) -> None:
         self.sources: dict[str, Location] = {}
         self.values: dict[str, Value] = {}
+        self.constants: dict[str, OpenConstant] = {}
         self.lines: list[Line] = []
         for line in lines:
             if line.peek().startswith("@"):
@@ -123,6 +116,10 @@ class _Reader:
             line = self.fill(region, depth + 1)
             op.regions += (region,)
         line.expect("")
+        if op.name == OPEN_CONSTANT and result is not None:
+            constant = self.constants.get(op.text("name")) if "name" in attrs else None
+            if constant is None or constant.type is not result.type:
+                line.fail(f"the file has no such open constant of {result.type}")
         return op
 
     def arguments(self, line: Line) -> tuple[Value, ...]:
@@ -159,7 +156,66 @@ class _Reader:
         while self.lines[-1].accept("param"):
             kernel.params.append(self.param(self.next_line()))
         self.fill(kernel.body, 0).expect("")
+        verify(kernel)
         return kernel
+
+    def kernels(self) -> list[KernelDef]:
+        kernels = []
+        while self.lines[-1].peek() == "kernel":
+            kernels.append(self.kernel(self.next_line()))
+        return kernels
+
+    # open = "open" string ":" type attributes
+    def constant(self, line: Line) -> None:
+        name = line.string()
+        if not _NAME.fullmatch(name) or name in self.constants:
+            line.fail("an open constant needs a word of its own for a name")
+        line.expect(":")
+        type = read_type(line)
+        if not isinstance(type, ScalarType) or type not in OPEN_TYPES:
+            line.fail(f"an open constant is an integer of 8 to 64 bits, not {type}")
+        attrs = read_attributes(line)
+        size = attrs.pop("size", False)
+        if attrs or not isinstance(size, bool):
+            line.fail("an open constant takes only the flag `size`")
+        line.expect("")
+        self.constants[name] = OpenConstant(name, type, size)
+
+    # module = "module" string attributes kernel*
+    def module(self, line: Line, taken: Collection[str]) -> LowModule:
+        name = line.string()
+        if not _NAME.fullmatch(name) or name in taken:
+            line.fail("a module needs a word of its own for a name")
+        attrs = read_attributes(line)
+        words = {k: v for k, v in attrs.items() if isinstance(v, str)}
+        if (
+            attrs.keys() - (words.keys() & set(Machine._fields))
+            or not all(map(_FLAG.fullmatch, words.values()))
+            or not words.get("triple")
+        ):
+            line.fail("a module takes a `triple`, a `cpu`, `features` and `options`")
+        line.expect("")
+        return LowModule(name, Machine(**words), self.kernels())
+
+    def file(self, version: int) -> LowFile:
+        modules: dict[str, LowModule] = {}
+        if version > KERNELS_VERSION:
+            while self.lines[-1].accept("open"):
+                self.constant(self.next_line())
+            while self.lines[-1].accept("module"):
+                module = self.module(self.next_line(), modules)
+                modules[module.name] = module
+        if not modules:
+            modules["host"] = LowModule("host", Machine(), self.kernels())
+        if len(self.lines) > 1:
+            self.lines[-1].expected("'kernel'")
+        return LowFile(tuple(modules.values()), tuple(self.constants.values()))
+
+
+def file_from_text(text: str, file: str = "<ir>") -> LowFile:
+    """The modules and the open constants of a text, with every kernel verified."""
+    version, lines = open_frame(text, file)
+    return _Reader(lines).file(version)
 
 
 def functions_from_text(text: str, file: str = "<ir>") -> list[KernelDef]:
@@ -167,14 +223,8 @@ def functions_from_text(text: str, file: str = "<ir>") -> list[KernelDef]:
 
     An op that a back end declares can be read once that back end has been imported.
     """
-    numbered = enumerate(text.split("\n"), 1)
-    lines = [Line(Location(file, n, 0, line)) for n, line in numbered if line.strip()]
-    _check_frame(lines, file)
-    reader, kernels = _Reader(lines[1:]), []
-    while len(reader.lines) > 1:
-        kernels.append(reader.kernel(reader.next_line()))
-        verify(kernels[-1])
-    return kernels
+    modules = file_from_text(text, file).modules
+    return [kernel for module in modules for kernel in module.functions]
 
 
 def from_text(text: str, file: str = "<ir>") -> KernelDef:

@@ -8,9 +8,6 @@ from typing import NoReturn, TypeVar
 
 from ...diagnostics import CompileError, Diagnostic, Location
 
-MAGIC = "cotile-ir"
-VERSION = 1
-
 _T = TypeVar("_T")
 _BYTES = [
     chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\' else f"\\{byte:02X}"

@@ -7,7 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from ...diagnostics import UNKNOWN, Location
 from ..core import Const, KernelDef, Op, Param, Value
-from .tokens import MAGIC, VERSION, quote
+from ..file import LowFile, Machine
+from .frame import KERNELS_VERSION, MAGIC, seal
+from .tokens import quote
 
 _PLAIN_NAME = re.compile(r"\w+", re.ASCII)
 
@@ -39,7 +41,7 @@ def _constant(constant: Const) -> str:
 
 class _Writer:
     def __init__(self, locations: bool) -> None:
-        self.lines = [f"{MAGIC} {VERSION}"]
+        self.lines: list[str] = []
         self.sources: dict[str, int] | None = {} if locations else None
         self.places: dict[Location, str] = {UNKNOWN: ""}
         self.names: dict[Value, str] = {}
@@ -109,11 +111,29 @@ class _Writer:
                 line = f"{indent}}}"
             self.lines.append(line)
 
+    def finish(self) -> str:
+        """All but the first line."""
+        sources = [f"@{n} = {text}" for text, n in (self.sources or {}).items()]
+        return "\n".join([*self.lines, "", *sources, "end", ""])
+
 
 def to_text(kernels: KernelDef | Sequence[KernelDef], *, locations: bool = True) -> str:
     """One kernel, or the functions of a module, as ASCII text."""
     writer = _Writer(locations)
     for kernel in [kernels] if isinstance(kernels, KernelDef) else kernels:
         writer.kernel(kernel)
-    sources = [f"@{number} = {text}" for text, number in (writer.sources or {}).items()]
-    return "\n".join([*writer.lines, "", *sources, "end", ""])
+    return f"{MAGIC} {KERNELS_VERSION}\n{writer.finish()}"
+
+
+def file_to_text(file: LowFile) -> str:
+    """A file of low IR, under its checksum."""
+    writer = _Writer(locations=True)
+    for name, type, size in file.constants:
+        attrs = _attributes({"size": size}, {"size": False})
+        writer.lines.append(f"open {quote(name)}: {type}{attrs}")
+    for name, machine, functions in file.modules:
+        attrs = _attributes(machine._asdict(), Machine._field_defaults)
+        writer.lines += ["", f"module {quote(name)}{attrs}"]
+        for function in functions:
+            writer.kernel(function)
+    return seal(writer.finish())

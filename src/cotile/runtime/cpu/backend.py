@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ...arch import CpuTarget, cpu_target, host_cpu
 from ...backends.cpu.abi import ParamUse
+from ...backends.llvm.machines import cpu_machine
 from ...diagnostics import Diagnostic
 from ...ir import KernelDef
+from ...ir.file import LowFile, LowModule
+from ...ir.text import file_to_text
 from ..host import HostSource
 from ..targets import Launcher, Stage, Target
 from .launcher import CpuCode, CpuLauncher
@@ -50,13 +53,26 @@ class CpuBackend:
     ) -> str:
         from ...backends.llvm import print_module
         from ...backends.llvm.codegen import compile_assembly
-        from ...ir import to_text
 
-        functions = self._lower(kernel).functions
         if stage == "low-ir":
-            return to_text(functions)
-        text = print_module(functions, self.cpu.triple)
+            return file_to_text(self.low_file(kernel))
+        text = print_module(self._lower(kernel).functions, self.cpu.triple)
         return text if stage == "llvm" else compile_assembly(text, self.cpu)
+
+    def low_file(self, kernel: KernelDef, open: Sequence[str] = ()) -> LowFile:
+        from ...backends.opening import Opening
+
+        opening = Opening(kernel, open)
+        functions = opening.in_host(self._lower(kernel).functions)
+        host = LowModule("host", cpu_machine(self.cpu), functions)
+        return LowFile([host], opening.constants)
+
+    def runtime_file(self) -> LowFile:
+        from ...backends.cpu.native.library import build_library
+
+        return LowFile(
+            [LowModule("host", cpu_machine(self.cpu), build_library(self.cpu))]
+        )
 
     def load(
         self, kernel: KernelDef, code: CpuCode, thunks: Mapping[str, int]

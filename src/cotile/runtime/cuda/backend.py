@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 
 from ...arch import CpuTarget, host_cpu
 from ...arch.nvidia import NVIDIA_GPUS, NvidiaTarget
+from ...backends.llvm.machines import cpu_machine
 from ...backends.nvidia.toolchain import find_tool, stamp_of
 from ...ir import KernelDef
+from ...ir.file import LowModule
 from ..cpu.library import code_identity
 from ..gpu.backend import GpuBackend
 from ..gpu.driver import Driver
@@ -43,6 +45,11 @@ class CudaBackend(GpuBackend):
         from .stages import Stages
 
         return Stages(kernel, self.gpu, self.cpu, cpp)
+
+    def driver_modules(self, cpu: CpuTarget) -> list[LowModule]:
+        from ...backends.nvidia.host.library import build_library
+
+        return [LowModule("driver", cpu_machine(cpu), build_library(cpu))]
 
     def load(
         self, kernel: KernelDef, code: CudaCode, thunks: Mapping[str, int]

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING
 
 from ...arch import CpuTarget
 from ...arch.nvidia import NvidiaTarget
+from ...backends.llvm.machines import nvptx_machine
 from ...backends.nvidia.codegen import finish_devices
 from ...backends.nvidia.pipeline import lower_kernel
 from ...backends.nvidia.toolchain import Assembled, assemble, disassemble
 from ...diagnostics import CompileError, Location
 from ...ir import KernelDef
+from ...ir.file import Machine
 from ..cpu.launcher import missing_function
 from ..gpu.stages import GpuStages
 from ..host import HostSource
@@ -35,6 +37,10 @@ class Stages(GpuStages):
         self.gpu, self.cpp = gpu, cpp
         self.device = finish_devices(lowered.devices, gpu)
         super().__init__(kernel, lowered, self.device, cpu)
+
+    @property
+    def machine(self) -> Machine:
+        return nvptx_machine(self.gpu)
 
     @cached_property
     def asm(self) -> str:

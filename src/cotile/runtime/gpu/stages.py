@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
 from ...arch import CpuTarget
 from ...backends.gpu.reports import Reports
 from ...backends.gpu.split import Lowered
-from ...ir import KernelDef, Op, as_int, to_text
+from ...backends.llvm.machines import baseline, cpu_machine
+from ...ir import KernelDef, Op, as_int
+from ...ir.file import LowFile, LowModule, Machine
+from ...ir.text import file_to_text
 from ..cpu.launcher import CpuCode
 from ..targets import Stage
 
@@ -44,6 +47,10 @@ class GpuStages:
     def asm(self) -> str:
         raise NotImplementedError
 
+    @property
+    def machine(self) -> Machine:
+        raise NotImplementedError
+
     def report(self) -> Report:
         raise NotImplementedError
 
@@ -74,15 +81,30 @@ class GpuStages:
 
     @cached_property
     def host(self) -> HostModule:
+        return self._lower_host(self.cpu)
+
+    def _lower_host(self, cpu: CpuTarget) -> HostModule:
         from ...backends.gpu.host.pipeline import lower_host
 
         device = self._device
-        return lower_host(self.lowered.host, device.functions, device.reports, self.cpu)
+        return lower_host(self.lowered.host, device.functions, device.reports, cpu)
+
+    def low_file(self, open: Sequence[str] = ()) -> LowFile:
+        from ...backends.opening import Opening
+
+        opening, cpu = Opening(self.kernel, open), baseline(self.cpu)
+        device = opening.in_device(self._device.functions, self.lowered.host)
+        host = opening.in_host(self._lower_host(cpu).functions)
+        modules = (
+            LowModule("device", self.machine, device),
+            LowModule("host", cpu_machine(cpu), host),
+        )
+        return LowFile(modules, opening.constants)
 
     def text(self, stage: Stage) -> str:
         """Low IR shows the host's functions after the device's, and no other does."""
         if stage == "low-ir":
-            return to_text([*self._device.functions, *self.host.functions])
+            return file_to_text(self.low_file())
         return self._device.llvm() if stage == "llvm" else self.asm
 
     def host_code(self) -> CpuCode:

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ...arch import ArchTarget, CpuTarget, host_cpu
+from ...backends.llvm.machines import amdgcn_machine, cpu_machine
 from ...ir import KernelDef
+from ...ir.file import LowModule
 from ..cpu.library import code_identity
 from ..gpu.backend import GpuBackend
 from ..host import HostSource
@@ -42,6 +44,17 @@ class HipBackend(GpuBackend):
         from .stages import Stages
 
         return Stages(kernel, self.gpu, self.cpu, cpp)
+
+    def driver_modules(self, cpu: CpuTarget) -> list[LowModule]:
+        from ...backends.amd.host.copier import copier_module
+        from ...backends.amd.host.library import build_library
+        from ...backends.amd.toolchain import TRIPLE
+
+        device = amdgcn_machine(TRIPLE, self.gpu.name)
+        return [
+            LowModule("driver", cpu_machine(cpu), build_library(cpu)),
+            LowModule("copier", device, copier_module(self.gpu).functions),
+        ]
 
     def load(
         self, kernel: KernelDef, code: HipCode, thunks: Mapping[str, int]

@@ -9,9 +9,12 @@ from typing import TYPE_CHECKING
 from ...arch import ArchTarget, CpuTarget
 from ...backends.amd.codegen import DeviceModule, finish_devices
 from ...backends.amd.pipeline import lower_kernel
+from ...backends.amd.toolchain import TRIPLE
 from ...backends.gpu.host.lowering import written_params
+from ...backends.llvm.machines import amdgcn_machine
 from ...diagnostics import CompileError
 from ...ir import KernelDef
+from ...ir.file import Machine
 from ..cpu.launcher import missing_function
 from ..gpu.stages import GpuStages
 from ..host import HostSource
@@ -32,6 +35,10 @@ class Stages(GpuStages):
         self.gpu, self.cpp = gpu, cpp
         self.device = finish_devices(lowered.devices, gpu)
         super().__init__(kernel, lowered, self.device, cpu)
+
+    @property
+    def machine(self) -> Machine:
+        return amdgcn_machine(TRIPLE, self.gpu.name)
 
     @property
     def written(self) -> tuple[bool, ...]:
