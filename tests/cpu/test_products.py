@@ -9,7 +9,9 @@ from support.cpus import PLAIN_CPUS, num_threads
 from support.memory import fenced
 
 import cotile
-from cotile.arch import runnable_cpus
+from cotile.arch import host_cpu, runnable_cpus
+from cotile.backends.cpu.matmul import choose_shape
+from cotile.ir import F32
 
 RANDOM = np.random.default_rng(0)
 BF16 = ml_dtypes.bfloat16
@@ -129,3 +131,24 @@ def test_an_epilogue_that_reads_more_than_its_element(statement, reference):
     a, b = matrix(150, 200), matrix(200, 190)
     with num_threads(2):
         np.testing.assert_array_equal(run(gemm, a, b), reference(a @ b))
+
+
+def test_a_buffer_that_is_one_panel_is_not_packed():
+    text = """
+    __co__ void gemm(global f32 [M, 600] a, global f32 [600, W] b,
+                     global f32 [M, N] c) {
+      parallel by 1 : block {
+        shared f32 [600, W] twice;
+        apply {k, j} in twice.span twice.at(k, j) = 2 * b.at(k, j);
+        acc = mma.fill.f32 0.0f;
+        mma.op.row.col acc, a.subspan(40, 600), twice;
+        mma.store acc, c.subspan(40, W);
+      }
+    }"""
+    width = choose_shape(host_cpu(), F32, 64).width
+    gemm = cotile.compile(text, defines={"W": width}).gemm
+    assert "pack." not in gemm.low_ir
+    a, b = matrix(37, 600), matrix(600, width)
+    for columns in (width, width // 2 + 1, width // 2):
+        gemm(a, b, c := np.full((37, columns), 77, np.float32))
+        np.testing.assert_array_equal(c, 2 * a @ b[:, :columns])

@@ -174,8 +174,21 @@ class _Driver:
         elif acc is not self.operands.acc:
             emit_copy(ctx, _unrounded(self.operands.acc), _unrounded(acc))
 
+    def _is_panel(self) -> bool:
+        """Whether B already lies as packing would leave it."""
+        right, width = self.b, self.shape.width
+        layout = tuple(map(as_int, (right.extents[1], *right.strides)))
+        return (
+            self.meta is None
+            and self._casts(right, self.terms) == (self.elem,)
+            and layout == (width, width, 1)
+            and bool(as_int(self.ctx.views.is_whole(right)))
+        )
+
     def _packed(self, block: Box) -> tuple[Value, Value]:
         """The panels of a block of B, and those that will probably be needed next."""
+        if self._is_panel():
+            return block.ptr, block.ptr
         ctx = self.ctx
         size = panel_rows(self.terms, self.blocking.depth) * self.blocking.columns
 
