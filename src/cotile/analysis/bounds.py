@@ -251,13 +251,6 @@ class Bounds:
         unknown.is_size = any(part.is_size for part in parts)
         unknown.scale = -(-most // MODERATE) if unknown.is_size else most
 
-    def _limit_clamped(self, form: Polynomial, unknown: _Unknown) -> None:
-        """A value that is clamped to a constant range is small, whatever it was."""
-        for case in unknown.cases:
-            most = abs(case.constant or 0)
-            if most and self.at_most(form, most) and self.at_most(-most, form):
-                unknown.scale, unknown.is_size = most, False
-
     def _without_wrapping(self, op: Op) -> Polynomial | None:
         if not op.is_pure or not all(map(_is_integer, op.operands)):
             return None
@@ -287,7 +280,9 @@ class Bounds:
             if op.name != "select":
                 sign = 1 if op.name == "max" else -1
                 unknown.facts += [(form - case) * sign for case in unknown.cases]
-                self._limit_clamped(form, unknown)
+            if op.name == "min" and self.at_most(0, form):
+                # It is then no larger in size than either side.
+                self._limit(unknown, [min(unknown.cases, key=self._magnitude)])
         elif op.name == "and":
             for mask in op.operands:
                 if self.at_most(0, mask):

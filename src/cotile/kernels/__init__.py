@@ -20,7 +20,12 @@ _FAMILIES = {
         "build_universal_gemm",
     ),
     "mfma_gemm": ("MfmaGemmSpec", "build_mfma_gemm", "mfma_gemm_grid"),
-    "convolution": ("Conv2dSpec", "build_conv2d"),
+    "convolution": (
+        "Conv2dSpec",
+        "DirectConv2dSpec",
+        "DepthwiseConv2dSpec",
+        "build_conv2d",
+    ),
     "convolution_backward": (
         *("Conv2dBackwardDataSpec", "DepthwiseBackwardDataSpec"),
         *("Conv2dBackwardWeightsSpec", "DepthwiseBackwardWeightsSpec"),

@@ -1,4 +1,4 @@
-"""Forward convolution in two dimensions."""
+"""Forward convolution in two dimensions: as a matrix product, or tap by tap."""
 
 from __future__ import annotations
 
@@ -22,15 +22,37 @@ from .spec import (
 if TYPE_CHECKING:
     from ..ir import KernelDef
 
-_FLAGS = ("channels_last", "flip", "bias", "residual")
+Pair = tuple[int, int]
+
+# The fewest channels that `DepthwiseConv2dSpec` takes.
+DEPTHWISE_LANES = 32
+
+
+def _require_flags(spec: object, *names: str) -> None:
+    for name in names:
+        require_choice(name, getattr(spec, name), (False, True))
+
+
+def _require_pairs(spec: object, *names: str) -> None:
+    for name in names:
+        pair = getattr(spec, name)
+        if not isinstance(pair, tuple) or len(pair) != 2:
+            raise ValueError(f"{name} is {pair!r}: give a tuple of two ints")
+        for axis, value in enumerate(pair):
+            require_int(f"{name}[{axis}]", value)
 
 
 @dataclass(frozen=True)
 class _Convolution(SourceSpec):
+    """`conv2d(x, w, [bias], [residual], y, groups, top, left, [workers])`.
+
+    Tensors have their axes in the order of their memory. Only a CPU takes `workers`.
+    """
+
     dtype: str = "f32"
-    taps: tuple[int, int] = (3, 3)
-    stride: tuple[int, int] = (1, 1)
-    dilation: tuple[int, int] = (1, 1)
+    taps: Pair = (3, 3)
+    stride: Pair = (1, 1)
+    dilation: Pair = (1, 1)
     channels_last: bool = False
     flip: bool = False
     bias: bool = False
@@ -40,40 +62,44 @@ class _Convolution(SourceSpec):
     def check(self, arch: str) -> None:
         require_choice("dtype", self.dtype, FLOATS)
         require_activation(self.activation)
-        for name in _FLAGS:
-            require_choice(name, getattr(self, name), (False, True))
-        for name in ("taps", "stride", "dilation"):
-            pair = getattr(self, name)
-            if not isinstance(pair, tuple) or len(pair) != 2:
-                raise ValueError(f"{name} is {pair!r}: give a tuple (height, width)")
-            for axis, value in enumerate(pair):
-                require_int(f"{name}[{axis}]", value)
+        _require_flags(self, "channels_last", "flip", "bias", "residual")
+        _require_pairs(self, "taps", "stride", "dilation")
 
-    def _kind(self, arch: str) -> str:
-        return "gpu" if is_gpu(arch) else "nhwc" if self.channels_last else "nchw"
+    def candidates(self, arch: str) -> Mapping[str, Sequence[int]]:
+        return {name: (n // 2, n, 2 * n) for name, n in self.defaults(arch).items()}
 
-    def _macros(self) -> dict[str, object]:
-        return {
-            "T": co_type(self.dtype),
+    def _recipe(self, stem: str, arch: str, **own: int) -> Recipe:
+        form = "gpu" if is_gpu(arch) else "nhwc" if self.channels_last else "nchw"
+        numbers = {
             "R": self.taps[0],
             "S": self.taps[1],
             "STRIDE_H": self.stride[0],
             "STRIDE_W": self.stride[1],
             "DILATION_H": self.dilation[0],
             "DILATION_W": self.dilation[1],
-            "CHANNELS_LAST": int(self.channels_last),
-            "FLIP": int(self.flip),
-            "HAS_BIAS": int(self.bias),
-            "HAS_RESIDUAL": int(self.residual),
-            "HAS_EPILOGUE": int(self.bias or self.residual or bool(self.activation)),
-            "ACTIVATION": activation_macro(self.activation),
+            "ON_GPU": is_gpu(arch),
+            "CHANNELS_LAST": self.channels_last,
+            "FLIP": self.flip,
+            "HAS_BIAS": self.bias,
+            "HAS_RESIDUAL": self.residual,
             **{name.upper(): n for name, n in self.tiles.items() if n is not None},
+            **own,
         }
+        defines = {
+            "T": co_type(self.dtype),
+            "ACTIVATION": activation_macro(self.activation),
+            **{name: int(n) for name, n in numbers.items()},
+        }
+        return Recipe(f"{stem}_{form}.co", defines)
 
 
 @dataclass(frozen=True)
 class Conv2dSpec(_Convolution):
-    """`conv2d(x, w, [bias], [residual], y, groups, top, left)`, as a matrix product."""
+    """Any convolution, as a product of the filters and the patches under the pixels.
+
+    `groups` must be 1 unless `grouped`. `pointwise` promises a 1x1 filter, a stride of 1
+    and no padding, so that x is its own patches.
+    """
 
     grouped: bool = False
     pointwise: bool = False
@@ -81,38 +107,50 @@ class Conv2dSpec(_Convolution):
     tile_filters: int | None = tunable()
     tile_depth: int | None = tunable()
 
+    def check(self, arch: str) -> None:
+        super().check(arch)
+        _require_flags(self, "grouped", "pointwise")
+        if self.pointwise and not self.taps == self.stride == (1, 1):
+            raise ValueError(
+                f"taps is {self.taps} and stride is {self.stride}: "
+                "make both (1, 1), or leave out pointwise"
+            )
+
     def defaults(self, arch: str) -> Mapping[str, int]:
         if is_gpu(arch):
-            return {"tile_pixels": 128, "tile_filters": 64, "tile_depth": 32}
+            return {"tile_pixels": 64, "tile_filters": 64, "tile_depth": 32}
         if self.channels_last:
             return {"tile_pixels": 96, "tile_filters": 256}
-        return {"tile_pixels": 256, "tile_filters": 512}
-
-    def candidates(self, arch: str) -> Mapping[str, Sequence[int]]:
-        if is_gpu(arch):
-            sides = (64, 128)
-            return {"tile_pixels": sides, "tile_filters": sides, "tile_depth": (32, 64)}
-        return {"tile_pixels": (64, 96, 192, 256), "tile_filters": (128, 256, 512)}
+        return {"tile_pixels": 64, "tile_filters": 512}
 
     def recipe(self, arch: str) -> Recipe:
-        flags = {
-            "GROUPED": int(self.grouped),
-            "POINTWISE": int(self.pointwise),
-            "NARROW": int(self.dtype != "f32"),
-        }
-        return Recipe(f"conv2d_{self._kind(arch)}.co", self._macros() | flags)
+        return self._recipe(
+            "conv2d",
+            arch,
+            GROUPED=self.grouped,
+            POINTWISE=self.pointwise,
+            NARROW=self.dtype != "f32",
+            HAS_EPILOGUE=self.bias or self.residual or bool(self.activation),
+        )
 
 
 @dataclass(frozen=True)
-class DepthwiseConv2dSpec(_Convolution):
-    """The same convolution summed tap by tap, for groups too narrow for a product."""
+class DirectConv2dSpec(_Convolution):
+    """Tap by tap, for groups too narrow for a product.
 
-    group: tuple[int, int] = (1, 1)
+    `group` has the channels and the filters of one group.
+    """
+
+    group: Pair = (1, 1)
     tile_rows: int | None = tunable()
     tile_columns: int | None = tunable()
     tile_groups: int | None = tunable()
     tile_pixels: int | None = tunable()
     threads: int | None = tunable()
+
+    def check(self, arch: str) -> None:
+        super().check(arch)
+        _require_pairs(self, "group")
 
     def defaults(self, arch: str) -> Mapping[str, int]:
         if is_gpu(arch):
@@ -121,20 +159,37 @@ class DepthwiseConv2dSpec(_Convolution):
             return {"tile_rows": 14, "tile_columns": 14, "tile_groups": 32}
         return {"tile_pixels": 2048}
 
-    def candidates(self, arch: str) -> Mapping[str, Sequence[int]]:
-        return {name: (n // 2, n, 2 * n) for name, n in self.defaults(arch).items()}
-
     def recipe(self, arch: str) -> Recipe:
-        return Recipe(
-            f"depthwise_{self._kind(arch)}.co",
-            self._macros()
-            | {"GROUP_CHANNELS": self.group[0], "GROUP_FILTERS": self.group[1]},
+        channels, filters = self.group
+        return self._recipe(
+            "conv2d_direct", arch, GROUP_CHANNELS=channels, GROUP_FILTERS=filters
         )
 
 
-def build_depthwise_conv2d(spec: DepthwiseConv2dSpec, arch: str = "cpu") -> KernelDef:
-    return build_spec(spec, arch)
+@dataclass(frozen=True)
+class DepthwiseConv2dSpec(_Convolution):
+    """One filter for each of at least 32 channels, channels-last, on a CPU."""
+
+    channels_last: bool = True
+    tile_rows: int | None = tunable()
+    tile_columns: int | None = tunable()
+
+    def check(self, arch: str) -> None:
+        super().check(arch)
+        if is_gpu(arch) or not self.channels_last:
+            raise ValueError(
+                f"channels_last is {self.channels_last} and the target is {arch}: "
+                "use DirectConv2dSpec, unless they are True and cpu or sim"
+            )
+
+    def defaults(self, arch: str) -> Mapping[str, int]:
+        return {"tile_rows": 28, "tile_columns": 8}
+
+    def recipe(self, arch: str) -> Recipe:
+        return self._recipe("conv2d_depthwise", arch, LANES=DEPTHWISE_LANES)
 
 
-def build_conv2d(spec: Conv2dSpec, arch: str = "cpu") -> KernelDef:
+def build_conv2d(
+    spec: Conv2dSpec | DirectConv2dSpec | DepthwiseConv2dSpec, arch: str = "cpu"
+) -> KernelDef:
     return build_spec(spec, arch)

@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
+import math
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ..kernels.activations import ACTIVATIONS
-from ..kernels.convolution import Conv2dSpec, DepthwiseConv2dSpec
+from ..kernels.convolution import (
+    DEPTHWISE_LANES,
+    Conv2dSpec,
+    DepthwiseConv2dSpec,
+    DirectConv2dSpec,
+)
 from ..kernels.spec import SourceSpec, is_gpu
 from ..runtime.cpu.threads import get_num_threads
 from .arrays import Tensor
@@ -13,36 +20,32 @@ from .call import Call
 from .geometry import (
     CHANNELS_LAST,
     Axis,
+    Geometry,
     Ints,
     Padding,
     geometry_of,
     is_channels_last,
 )
 
-_MAX_PLANS = 1024
+# Up to this many channels and filters a group, a sum tap by tap beats a product.
+_DIRECT_WIDTH = 8
+# Channels-last, that sum has a group in each lane, and wastes too many below this.
+_DIRECT_GROUPS = 8
+# It copies all that a filter spans, also between taps and between pixels.
+_DIRECT_AREA, _DIRECT_STRIDE = 1 << 14, 4
+# With more taps, a depthwise convolution gains by copying x into a padded buffer.
+_IN_PLACE_TAPS = 9
+# A channels-last product of so few filters runs faster in a tile that is no wider.
+_NARROW_TILES = (16, 32)
 
 
 class _Options(NamedTuple):
-    rank: int
     stride: Ints
     padding: Padding
     dilation: Ints
     groups: int
     activation: str | None
     flip: bool
-
-
-class _Plan(NamedTuple):
-    """`view` indexes a tensor like x as NCHW, and `order` is that of y in memory."""
-
-    spec: SourceSpec
-    shape: tuple[int, ...]
-    view: tuple[Any, ...] | None
-    order: tuple[int, ...] | None
-    scalars: tuple[int, ...]
-
-
-_PLANS: dict[object, _Plan] = {}
 
 
 def conv2d(
@@ -65,8 +68,8 @@ def conv2d(
     after) for each axis. `flip` mirrors the filters, as a true convolution does.
     """
     call = Call("conv2d", out, x=x, w=w, bias=bias, residual=residual)
-    options = _Options(2, stride, padding, dilation, groups, activation, bool(flip))
-    return _convolve(call, options)
+    options = _Options(stride, padding, dilation, groups, activation, bool(flip))
+    return _convolve(call, 2, options)
 
 
 def conv1d(
@@ -85,100 +88,73 @@ def conv1d(
 ) -> Tensor:
     """As `conv2d`, on `[N, C, L]`. The result is contiguous."""
     call = Call("conv1d", out, x=x, w=w, bias=bias, residual=residual)
-    options = _Options(1, stride, padding, dilation, groups, activation, bool(flip))
-    return _convolve(call, options)
+    options = _Options(stride, padding, dilation, groups, activation, bool(flip))
+    return _convolve(call, 1, options)
 
 
-def _convolve(call: Call, options: _Options) -> Tensor:
+def _convolve(call: Call, rank: int, options: _Options) -> Tensor:
     x, w, bias, residual = call.tensors
+    arrays, dtype = call.arrays, call.dtype()
     if w is None:
         raise call.error("argument-type", "'w' is None", "pass the filters")
-    arrays, dtype = call.arrays, call.dtype()
-    spec, shape, view, order, scalars = _known_plan(call, dtype, options)
-    call.require_shape("bias", w.shape[:1])
-    call.require_shape("residual", shape)
-    result = call.output(shape, dtype, order)
-
-    def prepared(tensor: Tensor, view: tuple[Any, ...] | None) -> Tensor:
-        tensor = tensor if view is None else tensor[view]
-        is_last = order is not None
-        return arrays.permute(tensor, CHANNELS_LAST) if is_last else tensor
-
-    inputs = [prepared(x, view), prepared(w, None if w.ndim == 4 else _AS_IMAGES)]
-    if bias is not None:
-        inputs.append(bias)
-    if residual is not None:
-        inputs.append(prepared(residual, view))
-    if type(spec) is Conv2dSpec and not is_gpu(call.target):
-        scalars += (get_num_threads(),)
-    if 0 not in shape:
-        y = prepared(result, view)
-        call.run(spec, *map(arrays.contiguous, inputs), y, *scalars)
-    return call.finish(result)
-
-
-_AS_IMAGES = (slice(None), slice(None), None)
-
-
-def _known_plan(call: Call, dtype: str, options: _Options) -> _Plan:
-    x, w, bias, residual = call.tensors
-    layouts = x.shape, w.shape, call.arrays.strides(x), call.arrays.strides(w)
-    key = layouts, options, dtype, bias is None, residual is None, call.target
-    try:
-        return _PLANS[key]
-    except TypeError:  # An option is a list.
-        return _plan(call, dtype, options)
-    except KeyError:
-        if len(_PLANS) >= _MAX_PLANS:
-            _PLANS.clear()
-    return _PLANS.setdefault(key, _plan(call, dtype, options))
-
-
-def _plan(call: Call, dtype: str, options: _Options) -> _Plan:
-    x, w, bias, residual = call.tensors
-    rank, stride, padding, dilation, groups, activation, flip = options
-    if activation is not None and activation not in ACTIVATIONS:
+    if options.activation not in (None, *ACTIVATIONS):
         hint = f"pass None or one of {', '.join(ACTIVATIONS)}"
-        problem = f"there is no activation {activation!r}"
+        problem = f"there is no activation {options.activation!r}"
         raise call.error("argument-range", problem, hint)
     batched = x.ndim != rank + 1
     x_shape = x.shape if batched else (1, *x.shape)
-    geometry = geometry_of(
-        call, x_shape, w.shape, stride, padding, dilation, groups, rank
-    )
-    view = (slice(None) if batched else None, slice(None), *[None] * (2 - rank))
-    last = rank == 2 and any(is_channels_last(call.arrays, t) for t in (x[view], w))
-    order = (CHANNELS_LAST if batched else (1, 2, 0)) if last else None
-    axes = (Axis(1, 1, 1, 1, 0, 0), *geometry.axes)[-2:]
-    _, taps, strides, dilations, before, after = zip(*axes, strict=True)
-    group = w.shape[1], geometry.filters // geometry.groups
-    spec = Conv2dSpec(
-        dtype,
-        taps,
-        strides,
-        dilations,
-        channels_last=last,
-        flip=flip,
-        bias=bias is not None,
-        residual=residual is not None,
-        activation=activation,
-        tile_filters=next((n for n in (16, 32) if last and group[1] <= n), None),
-        grouped=geometry.groups > 1,
-        pointwise=taps == strides == (1, 1) and before == after == (0, 0),
-    )
-    if (geometry.groups >= 8 and max(group) <= 8) if last else group[1] <= 4:
-        spec = DepthwiseConv2dSpec(
-            dtype,
-            taps,
-            strides,
-            dilations,
-            last,
-            flip,
-            bias is not None,
-            residual is not None,
-            activation,
-            group,
-        )
+    geometry = geometry_of(call, x_shape, w.shape, *options[:4], rank)
     shape = geometry.output_shape[0 if batched else 1 :]
-    scalars = geometry.groups, *before
-    return _Plan(spec, shape, None if x.ndim == 4 else view, order, scalars)
+    call.require_shape("bias", [geometry.filters])
+    call.require_shape("residual", shape)
+
+    def as_images(tensor: Tensor) -> Tensor:
+        tensor = tensor[None] if tensor.ndim == rank + 1 else tensor
+        return tensor[:, :, None] if rank == 1 else tensor
+
+    def in_memory_order(tensor: Tensor) -> Tensor:
+        if tensor is bias:
+            return tensor
+        images = as_images(tensor)
+        return arrays.permute(images, CHANNELS_LAST) if last else images
+
+    last = rank == 2 and any(is_channels_last(arrays, as_images(t)) for t in (x, w))
+    order = CHANNELS_LAST if batched else (1, 2, 0)
+    y = call.output(shape, dtype, order if last else None)
+    if 0 in shape:
+        return call.finish(y)
+    axes = (Axis(1, 1, 1, 1, 0, 0), *geometry.axes)[-2:]
+    on_gpu = is_gpu(call.target)
+    fused = options.flip, bias is not None, residual is not None, options.activation
+    spec = _spec(geometry._replace(axes=axes), on_gpu, dtype, last, *fused)
+    inputs = (in_memory_order(tensor) for tensor in call.tensors if tensor is not None)
+    scalars = [geometry.groups, *(axis.before for axis in axes)]
+    scalars += [] if on_gpu else [get_num_threads()]
+    call.run(spec, *map(arrays.contiguous, inputs), in_memory_order(y), *scalars)
+    return call.finish(y)
+
+
+@lru_cache(1024)
+def _spec(
+    geometry: Geometry, on_gpu: bool, dtype: str, last: bool, *fused: Any
+) -> SourceSpec:
+    _, taps, stride, dilation, before, after = zip(*geometry.axes, strict=True)
+    common = dtype, taps, stride, dilation, last, *fused
+    groups = geometry.groups
+    channels, filters = geometry.channels // groups, geometry.filters // groups
+    in_lanes = last and not on_gpu
+    depthwise = channels == filters == 1 and groups >= DEPTHWISE_LANES
+    if in_lanes and depthwise and math.prod(taps) <= _IN_PLACE_TAPS:
+        return DepthwiseConv2dSpec(*common)
+    narrow = 0 < channels <= _DIRECT_WIDTH and filters <= _DIRECT_WIDTH
+    area = math.prod(axis.reach for axis in geometry.axes)
+    compact = area <= _DIRECT_AREA and max(stride) <= _DIRECT_STRIDE
+    if narrow and compact and groups >= (_DIRECT_GROUPS if in_lanes else 2):
+        return DirectConv2dSpec(*common, (channels, filters))
+    widths = (n for n in _NARROW_TILES if in_lanes and filters <= n)
+    return Conv2dSpec(
+        *common,
+        grouped=groups > 1,
+        pointwise=taps == stride == (1, 1) and before == after == (0, 0),
+        tile_filters=next(widths, None),
+    )
