@@ -14,6 +14,7 @@ from support.tensors import poisoned, random
 import cotile
 from cotile import ir
 from cotile.ir import IRBuilder
+from cotile.runtime.cpu.launcher import CpuLauncher
 
 
 def refusal(kernel, *args, **kwargs):
@@ -184,3 +185,13 @@ def test_a_returned_buffer_belongs_to_the_caller(name, dtype, shape):
     assert (type(y), y.dtype, y.shape) == (np.ndarray, dtype, shape)
     assert y.flags.writeable
     assert y.tobytes() == x.tobytes()
+
+
+def test_an_unpickled_array_takes_the_native_path(monkeypatch):
+    kernel = cotile.compile("__co__ void one(f32 [1] x) { x.at(0) = 1.0f; }").one
+    x = pickle.loads(pickle.dumps(np.zeros(1, np.float32)))
+    with pytest.raises(cotile.LaunchError, match="argument-dtype"):
+        kernel(x.view(np.int32))
+    monkeypatch.delattr(CpuLauncher, "_call_slowly")
+    kernel(x)
+    assert x[0] == 1

@@ -13,7 +13,7 @@ from ..arch.cpu import CACHE_LINE
 from ..diagnostics import Diagnostic, LaunchError
 from ..runtime.gpu.frameworks import vendor_of
 from ..runtime.tensors.dlpack import view_dlpack
-from ..runtime.tensors.memory import Unusable, element_type, named_dtype
+from ..runtime.tensors.memory import Unusable, element_type
 from ..runtime.tensors.pytorch import is_torch, view_torch
 
 
@@ -47,8 +47,7 @@ class Snapshot:
 
     def restore(self) -> np.ndarray:
         """A new array. The gaps in its memory are never touched."""
-        # An unpickled dtype is a new object, with which calls miss their native path.
-        dtype = named_dtype(self.values.dtype.name)
+        dtype = self.values.dtype
         if 0 in self.shape:
             return np.empty(self.shape, dtype)
         reaches = [(n - 1) * s for n, s in zip(self.shape, self.strides, strict=True)]

@@ -184,7 +184,10 @@ def read_tensor(
     with b.scf_if(has_type(b, value, PLAN, plan, "array_type")):
         decline_if(b, _is_for_gpu(b, plan))
         dtype = emit_array(b, value, arg)
-        b.ret(b.cmp_eq(dtype, PARAM.load(b, param, "numpy_dtype")))
+        # An unpickled array has a dtype of its own.
+        equal = py.compare(b, dtype, PARAM.load(b, param, "numpy_dtype"), py.EQUAL)
+        _decline_after_error(b, equal < 0)
+        b.ret(equal > 0)
     decline_if(b, ~is_torch(b, plan, value))
     b.ret(read_torch(b, plan, param, value, arg, device))
 

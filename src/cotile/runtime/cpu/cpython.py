@@ -6,12 +6,14 @@ from ...backends.cpu.native.function import Function
 from ...ir import F64, I32, I64, PTR, IRBuilder, Value
 
 HEADER_BYTES = object.__basicsize__
+EQUAL = 2
 
 as_double = Function("PyFloat_AsDouble", (PTR,), F64)
 as_integer = Function("PyLong_AsLongLongAndOverflow", (PTR, PTR), I64)
 bytes_content = Function("PyBytes_AsString", (PTR,), PTR)
 call_bare = Function("PyObject_CallNoArgs", (PTR,), PTR)
 clear_error = Function("PyErr_Clear")
+compare = Function("PyObject_RichCompareBool", (PTR, PTR, I32), I32)
 drop = Function("Py_DecRef", (PTR,))
 find_item = Function("PyDict_GetItem", (PTR, PTR), PTR)
 get_attribute = Function("PyObject_GetAttr", (PTR, PTR), PTR)
