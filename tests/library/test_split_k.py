@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from support.library import assert_close, everywhere, normal, on, poisoned
 
+import cotile
+from cotile import ops
 from cotile.kernels import SplitKSpec, is_valid_spec
 from cotile.ops.call import Call
 from cotile.ops.split_k import run_split, split_count
@@ -26,6 +28,23 @@ def test_any_count_of_parts_gives_the_product(place):
             assert_close(result, expected)
         empty = split(2, a[:, :0], b[:, :0].T, bias)
     assert_close(empty, np.tile(np.maximum(bias, 0), (5, 1)))
+
+
+def test_linear_gives_the_same_bits_on_any_count_of_threads():
+    x, weight = normal(8, 9000, dtype="f16"), normal(40, 9000, dtype="f16")
+    bias, before = normal(40, dtype="f16"), cotile.get_num_threads()
+    splits = split_count("cpu", 8, 40, 9000)
+    assert splits == 4
+    expected = split(splits, x, weight.T, bias)
+    assert_close(
+        expected, np.maximum(x.astype(float) @ weight.astype(float).T + bias, 0)
+    )
+    try:
+        for threads in (1, 3):
+            cotile.set_num_threads(threads)
+            np.testing.assert_array_equal(ops.linear(x, weight, bias, "relu"), expected)
+    finally:
+        cotile.set_num_threads(before)
 
 
 def test_only_small_and_deep_products_are_split():

@@ -21,6 +21,8 @@ from .arrays import Tensor
 from .call import Call
 from .operands import chosen_dtype, oriented, require_depth, require_rank
 
+_WIDE = 16
+
 _int8_spec = cache(Int8MatmulSpec)
 _scaled_spec = cache(ScaledMatmulSpec)
 _quantise_spec = cache(QuantiseSpec)
@@ -136,7 +138,7 @@ def quantise(
 ) -> tuple[Tensor, Tensor]:
     """A matrix in fp8 or int8, and the f32 scale by which to multiply each block of it.
 
-    None in `block` stands for a whole axis. The result has the memory order of `x`.
+    None in `block` stands for a whole axis.
     """
     call = Call("quantise", x=x)
     (x,) = call.tensors
@@ -151,7 +153,10 @@ def quantise(
         sizes.append(whole if size is None else min(_block_size(call, size), whole))
         counts.append(1 if size is None else -(-extent // sizes[-1]))
     down, across = call.arrays.strides(x)
-    step = -1 if down == 1 and across != 1 else 1
+    # The kernel runs along rows, so narrow blocks are turned to lie that way.
+    is_narrow = min(sizes) < min(_WIDE, max(sizes))
+    turned = sizes[0] > sizes[1] if is_narrow else down == 1 and across != 1
+    step = -1 if turned else 1
     order = (0, 1)[::step]
     q, scales = call.empty(x.shape, spec.to, order), call.empty(counts, "f32", order)
     x, *results = (call.arrays.permute(t, order) for t in (x, scales, q))
