@@ -2,7 +2,13 @@
 
 import numpy as np
 import pytest
-from support.emulation import assert_agree, emulated, integers, unwritten
+from support.emulation import (
+    assert_agree,
+    check_against_sim,
+    emulated,
+    integers,
+    unwritten,
+)
 
 import cotile
 
@@ -65,3 +71,24 @@ def test_larger_tiles_get_fewer_stages(depth, stages):
 )
 def test_a_round_sees_what_the_one_before_did(between):
     check("sm_80", (3,), between=between)
+
+
+@pytest.mark.parametrize("target", ["sm_80", "sm_90a"])
+def test_groups_inside_the_loop_share_the_stages(target):
+    source = """
+    __co__ void k(global f16 [M, K] a, global f16 [N, K] b, global f32 [M, N] c) {
+      parallel by 1 : block {
+        acc = mma.fill.f32 0.0f;
+        foreach k in [cdiv(K, 32)] {
+          a_tile = dma.copy a.subspan(32, 32).at(0, k) => shared;
+          b_tile = dma.copy b.subspan(16, 32).at(0, k) => shared;
+          parallel g by 2 : group
+            mma.op.row.row acc, a_tile.data.subspan(16, 32).at(g, 0), b_tile.data;
+        }
+        parallel g by 2 : group mma.store acc, c.subspan(16, 16).at(g, 0);
+      }
+    }
+    """
+    a, b = (integers(rows, 136, dtype=np.float16) for rows in (30, 15))
+    kernel = check_against_sim(source, target, a, b, unwritten(30, 15))
+    assert kernel.report[0].shared_bytes >= 3 * (32 + 16) * 32 * 2
