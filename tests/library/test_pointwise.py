@@ -141,6 +141,13 @@ def test_relu_blocks_even_an_infinite_gradient():
     assert_elements(ops.relu_gradient(A, B), np.where(B <= 0, 0, A))
 
 
+def test_a_smooth_gradient_keeps_nan():
+    with on("sim"):
+        for name, options, _ in WITH_GRADIENT:
+            result = getattr(ops, name)(np.ones_like(SPECIAL), SPECIAL, **options)
+            assert np.isnan(result[0]) == (name != "relu_gradient")
+
+
 def test_every_fused_activation_is_tested():
     assert {*ACTIVATIONS} - {name for name, *_ in ACTIVATED} == {"gelu_tanh"}
 

@@ -76,6 +76,7 @@ def test_one_image_no_image_and_out():
         ((1, 0, 4), [2, 1, 1], "argument-shape"),
         ((1, 4, 4), [2, 0], "argument-range"),
         ((1, 4, 4), [2, 2, 2], "argument-range"),
+        ((1, 4, 4), [2**23, 1, 2**22], "argument-range"),
         ((1, 4, 4), [2.5], "argument-range"),
     ],
 )

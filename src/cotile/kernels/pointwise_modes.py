@@ -68,7 +68,7 @@ MODES = {
     "swish": Mode(_X, "SWISH(x, beta)", ("beta",)),
     "softplus": Mode(_X, "SOFTPLUS(x, beta, threshold)", ("beta", "threshold")),
     "relu_gradient": Mode(_DY_X, "RELU_GRADIENT(dy, x, lower, upper, slope)", _CLIPS),
-    "elu_gradient": Mode(_DY_X, "x <= 0 ? dy * alpha * __exp(x) : dy", ("alpha",)),
+    "elu_gradient": Mode(_DY_X, "x > 0 ? dy : dy * alpha * __exp(x)", ("alpha",)),
     "sigmoid_gradient": Mode(_DY_X, "dy * SIGMOID_SLOPE(x)"),
     "tanh_gradient": Mode(_DY_X, "dy * (4.0f * SIGMOID_SLOPE(2.0f * x))"),
     "gelu_gradient": Mode(_DY_X, "dy * GELU_SLOPE(x)"),

@@ -11,6 +11,9 @@ from .call import Call
 from .geometry import CHANNELS_LAST, Axis, Ints, ints_of, is_channels_last
 from .reductions import reduce_axes
 
+# A kernel visits the taps in the padding too.
+_MAX_PADDING = 1024
+
 _spec = cache(Pool2dSpec)
 
 
@@ -20,9 +23,9 @@ def _pair(call: Call, name: str, given: Ints, least: int = 1) -> Pair:
 
 
 def _outputs(call: Call, axis: Axis, ceil_mode: bool) -> int:
-    if 2 * axis.before > axis.taps:
-        problem = f"the padding {axis.before} is over half of the window {axis.taps}"
-        raise call.error("argument-range", problem, "pass less padding")
+    if axis.before > (most := min(axis.taps // 2, _MAX_PADDING)):
+        problem = f"the padding is {axis.before} for a window of {axis.taps}"
+        raise call.error("argument-range", problem, f"pass at most {most}")
     count = axis.outputs
     if ceil_mode:
         count = axis._replace(after=axis.after + axis.stride - 1).outputs
@@ -65,6 +68,8 @@ def _pool(
         views = [arrays.permute(t, CHANNELS_LAST) for t in (x, y)]
     else:
         views = [t.reshape(math.prod(outer), *t.shape[-2:]) for t in (x, y)]
+    # A stride that is never taken would only make the kernel's lines longer.
+    strides = strides[0], strides[1] if columns > 1 else 1
     spec = _spec(mode, dtype, taps, strides, pads, gaps, channels_last)
     call.run(spec, *views, *divisor)
     return call.finish(y)
