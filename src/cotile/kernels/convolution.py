@@ -97,8 +97,8 @@ class _Convolution(SourceSpec):
 class Conv2dSpec(_Convolution):
     """Any convolution, as a product of the filters and the patches under the pixels.
 
-    `groups` must be 1 unless `grouped`. `pointwise` promises a 1x1 filter, a stride of 1
-    and no padding, so that x is its own patches.
+    `groups` must be 1 unless `grouped`. `pointwise` promises a 1x1 filter, a stride of
+    1 and no padding, so that x is its own patches.
     """
 
     grouped: bool = False
@@ -157,7 +157,7 @@ class DirectConv2dSpec(_Convolution):
             return {"threads": 128}
         if self.channels_last:
             return {"tile_rows": 14, "tile_columns": 14, "tile_groups": 32}
-        return {"tile_pixels": 2048}
+        return {"tile_pixels": 2048, "tile_rows": 2}
 
     def recipe(self, arch: str) -> Recipe:
         channels, filters = self.group

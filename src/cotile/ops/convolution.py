@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -35,8 +36,10 @@ _DIRECT_GROUPS = 8
 _DIRECT_AREA, _DIRECT_STRIDE = 1 << 14, 4
 # With more taps, a depthwise convolution gains by copying x into a padded buffer.
 _IN_PLACE_TAPS = 9
-# A channels-last product of so few filters runs faster in a tile that is no wider.
-_NARROW_TILES = (16, 32)
+# A channels-last product of up to so many filters gets a tile of just their vectors.
+_FEW_FILTERS, _VECTOR = 96, 16
+# Channels-first, so few channels make short copies, which a wide tile lengthens.
+_FEW_CHANNELS, _WIDE_TILE = 8, 256
 
 
 class _Options(NamedTuple):
@@ -123,6 +126,8 @@ def _convolve(call: Call, rank: int, options: _Options) -> Tensor:
     y = call.output(shape, dtype, order if last else None)
     if 0 in shape:
         return call.finish(y)
+    # With one pixel the two formats are the same, and the lanes go to the filters.
+    last = last or all(a.size == a.taps == a.outputs == 1 for a in geometry.axes)
     axes = (Axis(1, 1, 1, 1, 0, 0), *geometry.axes)[-2:]
     on_gpu = is_gpu(call.target)
     fused = options.flip, bias is not None, residual is not None, options.activation
@@ -132,6 +137,14 @@ def _convolve(call: Call, rank: int, options: _Options) -> Tensor:
     scalars += [] if on_gpu else [get_num_threads()]
     call.run(spec, *map(arrays.contiguous, inputs), in_memory_order(y), *scalars)
     return call.finish(y)
+
+
+def _rows_at_once(geometry: Geometry, channels: int) -> int:
+    """More rows share more loads, but make more and shorter copies."""
+    down, across = geometry.axes
+    if down.taps == 1 or down.outputs == 1:
+        return 1
+    return 4 if down.outputs >= 24 and channels * down.taps * across.taps >= 24 else 2
 
 
 @lru_cache(1024)
@@ -150,11 +163,12 @@ def _spec(
     area = math.prod(axis.reach for axis in geometry.axes)
     compact = area <= _DIRECT_AREA and max(stride) <= _DIRECT_STRIDE
     if narrow and compact and groups >= (_DIRECT_GROUPS if in_lanes else 2):
-        return DirectConv2dSpec(*common, (channels, filters))
-    widths = (n for n in _NARROW_TILES if in_lanes and filters <= n)
-    return Conv2dSpec(
-        *common,
-        grouped=groups > 1,
-        pointwise=taps == stride == (1, 1) and before == after == (0, 0),
-        tile_filters=next(widths, None),
-    )
+        rows = None if last or on_gpu else _rows_at_once(geometry, channels)
+        return DirectConv2dSpec(*common, (channels, filters), tile_rows=rows)
+    pointwise = taps == stride == (1, 1) and before == after == (0, 0)
+    spec = Conv2dSpec(*common, groups > 1, pointwise)
+    if in_lanes and filters <= _FEW_FILTERS:
+        return replace(spec, tile_filters=filters + -filters % _VECTOR)
+    if not (last or on_gpu) and channels <= _FEW_CHANNELS:
+        return replace(spec, tile_pixels=_WIDE_TILE)
+    return spec

@@ -40,6 +40,8 @@
 #define CHECK_GROUPS() \
   assert(groups > 0 && C == groups * CG && K % groups == 0, "groups does not fit x and w")
 #define CHECK_WORKERS() assert(workers > 0, "workers must be positive")
+#define CHECK_POINTWISE() \
+  assert(!POINTWISE || (OH == H && OW == W && !top && !left), "the spec allows no padding")
 #define CHECK_GROUP_WIDTHS()                                       \
   assert(CG == GROUP_CHANNELS && K == groups * GROUP_FILTERS,      \
          "the groups are not as wide as the spec says")

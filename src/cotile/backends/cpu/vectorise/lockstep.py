@@ -18,6 +18,8 @@ from .shapes import VARYING
 
 _MAX_SPECULATED_OPS = 24
 _MAX_UNROLLED_OPS = 160
+# For a loop that is marked `: unroll`.
+_MAX_REQUESTED_OPS = 2048
 
 
 def _unrolled_size(op: Op) -> float:
@@ -29,7 +31,8 @@ def _unrolled_size(op: Op) -> float:
 
 def _is_worth_unrolling(loop: Op) -> bool:
     """Constant indices keep a lane's small arrays in registers."""
-    return trip_count(loop) is not None and _unrolled_size(loop) <= _MAX_UNROLLED_OPS
+    most = _MAX_UNROLLED_OPS if loop.number("unroll") else _MAX_REQUESTED_OPS
+    return trip_count(loop) is not None and _unrolled_size(loop) <= most
 
 
 class Lockstep:
