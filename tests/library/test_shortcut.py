@@ -172,3 +172,10 @@ def test_a_result_keeps_its_memory_format():
 
 def test_an_operator_can_be_pickled():
     assert pickle.loads(pickle.dumps(ops.softmax)) is ops.softmax
+
+
+@pytest.mark.parametrize("wrap", [np.array, torch.tensor])
+def test_a_tensor_that_stands_for_a_number_is_read_anew(wrap):
+    x = normal(4, 4)
+    for axis in (0, 0, 0, 1):
+        np.testing.assert_allclose(ops.sum(x, wrap(axis)), x.sum(axis), atol=1e-5)

@@ -17,7 +17,13 @@ from ...arch import CpuTarget
 from ...ir import KernelDef, TensorType
 from ..module import Kernel
 from ..tensors import bind_arguments
-from ..tensors.pytorch import LARGE_BYTES, in_huge_pages, is_torch, loaded_torch, view_torch
+from ..tensors.pytorch import (
+    LARGE_BYTES,
+    in_huge_pages,
+    is_torch,
+    loaded_torch,
+    view_torch,
+)
 from .fastcall import IS_NATIVE, METH_FASTCALL, method_of, new_builtin, pack_plan
 from .launcher import CpuLauncher, pack_argument
 from .library import load_library
@@ -96,6 +102,8 @@ class _Buffers:
     def __init__(self, given: Sequence[object], made: Sequence[object]) -> None:
         self._given = len(given)
         self._spans = [_span(_view(tensor)) for tensor in (*given, *made)]
+        # The arguments with elements that no kernel has been given.
+        self.unseen = {n for n in range(self._given) if self._spans[n].high}
 
     def operand(self, array: np.ndarray, written: bool) -> bytes | None:
         """None unless it is clear whose view it is, and no argument is written."""
@@ -108,6 +116,7 @@ class _Buffers:
         starts = {self._spans[number].first for number in holders}
         if len(starts) != 1 or (written and holders[0] < self._given):
             return None
+        self.unseen.difference_update(holders)
         offset = view.first - self._spans[holders[0]].first
         return OPERAND.pack(buffer=holders[0], offset=offset)
 
@@ -162,4 +171,5 @@ def write_script(
         if (packed := _pack_launch(launch, buffers, kept)) is None:
             return None
         steps += packed
-    return steps, tuple(map(_allocator, made)), kept
+    # Python may have read such a tensor as a number: an axis, say.
+    return None if buffers.unseen else (steps, tuple(map(_allocator, made)), kept)
