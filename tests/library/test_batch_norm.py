@@ -136,7 +136,7 @@ def test_an_empty_batch_leaves_the_running_statistics(shape):
         ({"weight": normal(3, dtype="f16")}, "'weight' holds f16"),
         ({"running_var": None}, "'running_var' is None"),
         ({"running_var": None, "training": False}, "training=True"),
-        ({"activation": "cube"}, "activation is 'cube'"),
+        ({"activation": "cube"}, "no activation 'cube'"),
         ({"momentum": None}, "momentum is None"),
         ({"out": normal(3, 2)}, "'out' has the shape"),
     ],

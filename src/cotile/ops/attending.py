@@ -14,6 +14,7 @@ from ..kernels.spec import FLOATS, is_gpu
 from ..runtime.cpu.threads import get_num_threads
 from .arrays import Tensor
 from .call import Call
+from .parameters import flag, number
 
 Window = tuple[int | None, int | None]
 
@@ -108,10 +109,8 @@ def _attend(
         call.require_shape("sinks", (heads,))
         fields["sinks"] = call.dtype("sinks")
         extras.append(sinks)
-    if scale is None:
-        scale = 1 / math.sqrt(size)
-    elif not isinstance(scale, numbers.Real):
-        raise call.error("argument-type", f"'scale' is {scale!r}", "pass a number")
+    scale = 1 / math.sqrt(size) if scale is None else number(call, "'scale'", scale)
+    with_stats = flag(call, "return_stats", with_stats)
     # As in torch, q in the order [B, S, H, D] gives a result in that order.
     strides = call.arrays.strides(q) if heads > 1 and queries > 1 else None
     order = (0, 2, 1, 3) if strides and 0 < strides[1] < strides[2] else None
@@ -128,7 +127,7 @@ def _attend(
             extras.append(call.empty((*q.shape[:3], parts, value_size + 2), "f32"))
         rows = group if queries == 1 else _row_class(queries * group)
         spec = _spec(dtype, size, value_size, group, rows=rows, **fields)
-        call.run(spec, q, k, v, o, *extras, float(scale), *band)
+        call.run(spec, q, k, v, o, *extras, scale, *band)
     return (call.finish(o), call.export(stats)) if with_stats else call.finish(o)
 
 

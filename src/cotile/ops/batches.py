@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from math import prod
 
-from ..kernels.activations import ACTIVATIONS
 from ..kernels.batch_norm import (
     BatchNormBackwardSpec,
     BatchNormSpec,
@@ -12,7 +11,7 @@ from ..kernels.batch_norm import (
 )
 from .arrays import Tensor
 from .call import Call
-from .parameters import dtype_beside, number, present
+from .parameters import check_activation, dtype_beside, flag, number, present
 
 
 class _Batch:
@@ -23,9 +22,7 @@ class _Batch:
         if x.ndim < 2:
             problem = f"'x' has the shape {list(x.shape)}"
             raise call.error("argument-shape", problem, "pass one of [N, C, ...]")
-        if activation is not None and activation not in ACTIVATIONS:
-            hint = f"pass None or one of {', '.join(ACTIVATIONS)}"
-            raise call.error("argument-range", f"activation is {activation!r}", hint)
+        check_activation(call, activation)
         self.activation = activation
         images, self.channels, pixels = x.shape[0], x.shape[1], prod(x.shape[2:])
         self.count = images * pixels
@@ -108,7 +105,7 @@ def batch_norm(
     """
     running = {"running_mean": running_mean, "running_var": running_var}
     call = Call("batch_norm", out, x=x, **running, weight=weight, bias=bias)
-    if training:
+    if flag(call, "training", training):
         return _train(call, momentum, eps, activation)[0]
     x, mean, variance, weight, bias = call.tensors
     batch = _Batch(call, x, activation)

@@ -8,16 +8,15 @@ from math import prod
 
 import numpy as np
 
-from ..kernels.activations import ACTIVATIONS
 from ..kernels.matmul import MAX_BATCH_AXES, MatmulSpec
 from ..kernels.tiled_product import FEW_ROWS
 from .arrays import Tensor
 from .call import Call
 from .operands import oriented, require_rank
+from .parameters import check_activation
 from .split_k import run_split, split_count
 
 _spec = cache(MatmulSpec)
-_ACTIVATIONS = (None, *ACTIVATIONS)
 
 
 def matmul(
@@ -58,10 +57,7 @@ def _product(
     if b is None:
         raise call.error("argument-type", f"'{names[1]}' is None", "pass a tensor")
     dtype, left, right = call.dtype(), a.shape, b.shape
-    if activation not in _ACTIVATIONS:
-        problem = f"there is no activation {activation!r}"
-        hint = f"pass None or one of {', '.join(ACTIVATIONS)}"
-        raise call.error("argument-range", problem, hint)
+    check_activation(call, activation)
     is_vector = len(right) == 1
     depth_axis = -1 if transposed or is_vector else -2
     if not (left and right) or left[-1] != right[depth_axis]:

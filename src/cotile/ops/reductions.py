@@ -9,6 +9,7 @@ from itertools import groupby
 from ..kernels.reduce import ArgmaxSpec, ReduceSpec
 from .arrays import Tensor
 from .call import Call
+from .parameters import flag
 from .rows import around
 
 # None, or no axis at all, stands for every axis.
@@ -44,8 +45,9 @@ def prod(
     out: Tensor = None,
 ) -> Tensor:
     """The product over some axes, or all. With `skip_zeros`, a zero counts as 1."""
-    mode = "prod_nonzero" if skip_zeros else "prod"
-    return reduce_axes(Call("prod", out, x=x), mode, axis, keepdim)
+    call = Call("prod", out, x=x)
+    mode = "prod_nonzero" if flag(call, "skip_zeros", skip_zeros) else "prod"
+    return reduce_axes(call, mode, axis, keepdim)
 
 
 def amax(
@@ -120,6 +122,7 @@ def _result(
 ) -> tuple[Tensor, Tensor]:
     """The result, and a row-major view of it that has the kept axes in `order`."""
     (x,) = call.tensors
+    keepdim = flag(call, "keepdim", keepdim)
     kept = [axis for axis in range(x.ndim) if keepdim or axis not in axes]
     shape = [1 if axis in axes else x.shape[axis] for axis in kept]
     layout = [kept.index(axis) for axis in order if axis in kept]

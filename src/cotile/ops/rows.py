@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import prod
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -85,7 +86,8 @@ def _norm(call: Call, eps: float, stated: Any, *, centred: bool) -> Tensor:
     if stated is None:
         stated = params[0].shape if params else x.shape[-1:]
     shape = tuple(stated) if np.iterable(stated) else (stated,)
-    if not shape or x.shape[-len(shape) :] != shape:
+    are_ints = all(isinstance(extent, Integral) for extent in shape)
+    if not (shape and are_ints) or x.shape[-len(shape) :] != shape:
         problem = f"'x' of the shape {list(x.shape)} does not end in {list(shape)}"
         hint = "give 'weight' or normalized_shape the extents of its last axes"
         raise call.error("argument-shape", problem, hint)
