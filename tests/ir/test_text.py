@@ -1,9 +1,9 @@
 import pickle
 import random
-import re
 
 import pytest
 from support.every_op import build_lane_kernel, build_low_function, build_tile_kernel
+from support.mutation import damaged_ir
 
 from cotile import CompileError, ir
 from cotile.ir.core import MAX_NESTING
@@ -119,24 +119,12 @@ def test_deep_nesting_is_refused():
     assert "nest more than" in refusal(nest(5000)).message
 
 
-def damaged(text, rng):
-    """`text` with a few tokens or lines replaced, dropped or moved."""
-    by_line = rng.random() < 0.2
-    pieces = text.splitlines(True) if by_line else re.split(r"(%?[-\w.]+)", text)
-    odd = ["", "0", "-1", "9" * 30, "1e999", "nan", "()", '"', "\0", "é", "i1", "%0"]
-    for _ in range(rng.choice([1, 1, 2])):
-        at = rng.randrange(len(pieces))
-        alike = [piece for piece in pieces if piece[:1] == pieces[at][:1]]
-        pieces[at] = rng.choice(rng.choice([pieces, alike, alike, odd]))
-    return "".join(pieces)
-
-
 @pytest.mark.parametrize("kernel", KERNELS, ids=["tile", "low", "lanes"])
 def test_damaged_text_is_refused_or_well_formed(kernel):
     rng, original, refused = random.Random(0), ir.to_text(kernel), 0
     for _ in range(1200):
         try:
-            text = ir.to_text(ir.functions_from_text(damaged(original, rng)))
+            text = ir.to_text(ir.functions_from_text(damaged_ir(original, rng)))
         except CompileError:
             refused += 1
         else:

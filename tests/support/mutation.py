@@ -1,6 +1,7 @@
-"""Kernels with one wait, trigger or barrier removed or misplaced."""
+"""Kernels with one wait, trigger or barrier removed or misplaced; damaged IR text."""
 
 import pickle
+import re
 from typing import NamedTuple
 
 import cotile
@@ -97,3 +98,15 @@ def shift(path):
     op.groups = (op.groups[0], (index,), *op.groups[2:])
     ops[position:position] = b.region.ops
     return slots > 1
+
+
+def damaged_ir(text, rng):
+    """`text` with a few tokens or lines replaced, dropped or moved."""
+    by_line = rng.random() < 0.2
+    pieces = text.splitlines(True) if by_line else re.split(r"(%?[-\w.]+)", text)
+    odd = ["", "0", "-1", "9" * 30, "1e999", "nan", "()", '"', "\0", "é", "i1", "%0"]
+    for _ in range(rng.choice([1, 1, 2])):
+        at = rng.randrange(len(pieces))
+        alike = [piece for piece in pieces if piece[:1] == pieces[at][:1]]
+        pieces[at] = rng.choice(rng.choice([pieces, alike, alike, odd]))
+    return "".join(pieces)

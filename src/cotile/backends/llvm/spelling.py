@@ -115,6 +115,10 @@ def spell_type(type: Type, dialect: Dialect) -> str:
         return dialect.pointers.get(type.space, "ptr")
     if isinstance(type, VarType):
         return f"ptr{dialect.stack}"
+    return _spell_scalar(type)
+
+
+def _spell_scalar(type: Type) -> str:
     if str(type) not in SCALARS:
         raise NotImplementedError(f"{type} has no LLVM form: lower and legalise first")
     return SCALARS[str(type)]
@@ -138,9 +142,10 @@ def spell_constant(constant: Const) -> str:
     if not isinstance(constant.value, tuple):
         return _spell_number(constant.value, elem)
     lanes = [_spell_number(lane, elem) for lane in constant.value]
+    type = _spell_scalar(elem)
     if len(set(lanes)) == 1:
-        return f"splat ({SCALARS[elem.name]} {lanes[0]})"
-    return f"<{', '.join(f'{SCALARS[elem.name]} {lane}' for lane in lanes)}>"
+        return f"splat ({type} {lanes[0]})"
+    return f"<{', '.join(f'{type} {lane}' for lane in lanes)}>"
 
 
 def spell_value(attr: Attr) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..core import Op, as_int
 from ..declare import CONSTRAINTS, AttrDef, Effect, OpDef, choice, declare, flag
-from ..types import I1, PTR, U8, PtrType, Type, VectorType, with_element
+from ..types import I1, MAX_LANES, PTR, U8, PtrType, Type, VectorType, with_element
 from .tile import ATOMICS, update_rule
 
 ORDERINGS = ("monotonic", "acquire", "release", "acq_rel", "seq_cst")
@@ -31,13 +31,17 @@ def _insert_rule(op: Op) -> str | None:
     return _lane_rule(op)
 
 
+def _count_fault(count: int) -> str | None:
+    return None if 1 <= count <= MAX_LANES else f"a vector cannot have {count} lanes"
+
+
 def _shuffle_rule(op: Op) -> str | None:
     vector, lanes = _vector(op, "a"), op.numbers("lanes")
     if op.arg("b").type != vector:
         return f"{vector} and {op.arg('b').type} differ"
     if not lanes or any(lane not in range(2 * vector.count) for lane in lanes):
         return f"{lanes} are not lanes of two vectors of {vector.count}"
-    return None
+    return _count_fault(len(lanes))
 
 
 def _fold_rule(op: Op) -> str | None:
@@ -110,6 +114,7 @@ declare(
         lambda op: VectorType(op.arg("value").elem, op.number("count")),
         {"count": AttrDef("int")},
         effect=Effect.PURE,
+        rule=lambda op: _count_fault(op.number("count")),
     ),
     OpDef(
         "extract",
