@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from . import ops as ops
     from . import tune as tune
     from .arch import ArchTarget, MfmaAtom, MmaOp, WmmaAtom
+    from .exporter import export
     from .ir import (
         BF8E5M2,
         BF8E5M2FNUZ,
@@ -63,6 +64,8 @@ else:
     def __getattr__(name: str) -> object:
         if name in ("kernels", "ops", "tune"):
             return import_module(f".{name}", __name__)
+        if name == "export":
+            return import_module(".exporter", __name__).export
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         ir = import_module(".ir", __name__)
@@ -115,6 +118,7 @@ __all__ = [
     "compile",
     "compile_kernel",
     "emit_llvm",
+    "export",
     "get_num_threads",
     "load",
     "lower_kernel_to_llvm",

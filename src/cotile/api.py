@@ -62,7 +62,7 @@ def _module(build: Build, backend: Backend[Code]) -> Module:
 
 def load(
     path: str | os.PathLike[str],
-    target: str = "cpu",
+    target: str | None = None,
     *,
     cpu: str | None = None,
     emulate: bool = False,
@@ -73,9 +73,21 @@ def load(
     `defines` are macros, and `include_dirs` are searched by `#include`. `cpu` names an
     instruction set other than this machine's widest. Raises `CompileError`, and gives
     warnings as `KernelWarning`.
+
+    `target` defaults to cpu. A folder that `export` wrote is opened without compiling,
+    and by default each call then takes the code that suits its tensors.
     """
+    if os.path.isdir(path):  # noqa: PTH112
+        from .runtime.exported.module import open_export
+
+        for option, value in {"emulate": emulate, **options}.items():
+            if value:
+                message = f"the option '{option}' does not apply to an export"
+                raise _bad_option(message, "leave it out")
+        return open_export(Path(os.fsdecode(path)), target, cpu)
     from .runtime.build import build_source
 
+    target = "cpu" if target is None else target
     backend = open_backend(target, cpu=cpu, emulate=emulate)
     source = make_source(os.fsdecode(path), None, target, options)
     return _module(build_source(source, backend), backend)

@@ -28,6 +28,7 @@ COMMANDS = {
     "run": "run a file's main(), or one of its kernels on given or random inputs",
     "check": "check files or folders without running them",
     "compile": "write one stage of a kernel's compilation",
+    "export": "write kernels as a library for C and C++, which needs no Python",
     "engine": "bind the open constants of a file of low IR, and write LLVM text",
     "runtime": "write the library that kernels link to, as low IR",
     "bench": "time a kernel or an operator against this machine's roofline",

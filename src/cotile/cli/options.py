@@ -27,6 +27,11 @@ def add_source_options(
         metavar="TARGET",
         help=f"one of `cotile targets` (default: {target or 'none'})",
     )
+    add_reading_options(parser, printed)
+
+
+def add_reading_options(parser: argparse.ArgumentParser, printed: str) -> None:
+    """How a file is read, for any target."""
     parser.add_argument(
         "-D",
         dest="defines",

@@ -17,7 +17,7 @@ from ..runtime.tensors.pytorch import loaded_torch
 from .arrays import NUMPY, TORCH, Arrays, Tensor, library_of
 from .autograd import without_gradient
 from .devices import gpu_target
-from .dispatch import CPU, FORCED, Place, kernel_for
+from .dispatch import CPU, FORCED, REHEARSED, Place, kernel_for
 from .recording import RECORDING, touch_data
 
 
@@ -200,6 +200,9 @@ class Call:
         touch_data()
 
     def run(self, spec: SourceSpec, *args: object) -> None:
+        if (rehearsed := REHEARSED.get()) is not None:
+            rehearsed.append((spec, args))
+            return
         kernel = kernel_for(spec, self.place, args)
         kernel(*args)
         if (recording := RECORDING.get()) is not None:

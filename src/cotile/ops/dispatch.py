@@ -25,11 +25,17 @@ class Place(NamedTuple):
         return not self.emulate and self.target != "sim"
 
 
+Launch = tuple[SourceSpec, Sequence[object]]
+
 CPU = Place("cpu")
 FORCED: ContextVar[Place | None] = ContextVar("cotile_target", default=None)
 # It is told of each launch, before the kernel runs.
 LISTENER: ContextVar[Callable[[SourceSpec, Place, Sequence[object]], None] | None] = (
     ContextVar("cotile_listener", default=None)
+)
+# Where it is set, a launch joins this list, and is neither compiled nor run.
+REHEARSED: ContextVar[list[Launch] | None] = ContextVar(
+    "cotile_rehearsed", default=None
 )
 
 
@@ -39,6 +45,14 @@ def on_target(target: str, *, emulate: bool = False) -> Iterator[None]:
     open_backend(target, emulate=emulate)
     with watching(FORCED, Place(target, emulate)):
         yield
+
+
+@contextmanager
+def rehearsing(target: str) -> Iterator[list[Launch]]:
+    """List what this thread's operators would launch on `target`, and run none."""
+    launches: list[Launch] = []
+    with on_target(target), watching(REHEARSED, launches):
+        yield launches
 
 
 @cache

@@ -3,104 +3,34 @@
 from __future__ import annotations
 
 import ctypes
-import struct
 from collections.abc import Sequence
 from functools import partial
-from math import prod
 from typing import Any
 
 import numpy as np
 
-from ...backends.cpu.abi import ARG, CALL, ENTRY, dtype_number
+from ...backends.cpu.abi import CALL, ENTRY
 from ...backends.gpu.host.abi import REQUEST
 from ...diagnostics import Diagnostic
-from ...ir import STREAM, KernelDef, TensorType, Type
-from ...ir.arithmetic import dtype_of
-from ...ir.types import MAX_RANK
+from ...ir import KernelDef, TensorType
 from ..cpu.fastcall import Fastcall, make_fastcall, notice_torch
 from ..cpu.launcher import (
     ENTRY_TYPE,
     flush_output,
     link_kernel,
-    pack_argument,
     take_result,
     tell,
 )
 from ..cpu.reports import take_reports
-from ..tensors import element_type, export_result
-from ..tensors.arguments import bind_value, refuse
-from ..tensors.memory import Description, Unusable
+from ..tensors import export_result
+from .arguments import Arguments
 from .code import Executable, PackedImage
 from .driver import Driver, host_library
-from .frameworks import Framework, framework_of, stream_handle, vendor_of
-from .vendors import Vendor
-
-_TENSOR_ARG = struct.Struct(f"Qiiq{2 * MAX_RANK}q")
-_PADDING = (0,) * MAX_RANK
-
-
-def _other_vendor(given: Vendor, wanted: Vendor) -> Unusable:
-    problem = (
-        f"is a {given.platform} tensor on an {given.name} GPU, "
-        f"but the kernel is compiled for an {wanted.name} GPU"
-    )
-    hint = f"compile for an {given.name} target, or copy the tensor to the CPU"
-    return Unusable("argument-device", problem, hint)
-
-
-class _Arguments:
-    """One call's `ARG`s, and all that they point to."""
-
-    def __init__(self, driver: Driver, vendor: Vendor) -> None:
-        self.driver, self.vendor = driver, vendor
-        self.framework: Framework | None = None
-        self.owners: list[object] = []
-        self.results: dict[int, Any] = {}
-
-    def pack(self, value: object, type: Type, written: bool) -> bytes:
-        if type is STREAM:
-            return ARG.pack(data=stream_handle(value))
-        if isinstance(type, TensorType) and (vendor := vendor_of(value)):
-            if vendor != self.vendor:
-                raise _other_vendor(vendor, self.vendor)
-            self.framework = self.framework or framework_of(value, vendor)
-            return self._pack_tensor(self.framework.describe(value, written=written))
-        array = bind_value(value, type, written)
-        self.owners.append(array)
-        return pack_argument(array, type)
-
-    def _pack_tensor(self, tensor: Description) -> bytes:
-        owner, address, dtype, shape, strides, read_only = tensor
-        self.owners.append(owner)
-        if 0 not in shape and not address:
-            raise Unusable(
-                "argument-type", "has no memory", "pass a tensor that has data"
-            )
-        if 0 not in shape and not self.driver.holds(address):
-            problem = "is on a GPU, but the kernel is emulated"
-            raise Unusable("argument-device", problem, "copy it to the CPU")
-        if strides is None:
-            strides = [prod(shape[axis + 1 :]) for axis in range(len(shape))]
-        size = dtype.itemsize
-        return _TENSOR_ARG.pack(
-            *(address, dtype_number(element_type(dtype)), len(shape), read_only),
-            *(*shape, *_PADDING)[:MAX_RANK],
-            *(*[stride * size for stride in strides], *_PADDING)[:MAX_RANK],
-        )
-
-    def allocate_result(self, size: int) -> int:
-        assert self.framework is not None
-        try:
-            memory, address = self.framework.allocate(size)
-        except (MemoryError, RuntimeError):
-            return 0
-        self.results[address] = memory
-        return address
 
 
 def _allocate_result(request: int, size: int) -> int:
     owner: Any = ctypes.py_object.from_address(request + REQUEST.offset("owner"))
-    arguments: _Arguments = owner.value
+    arguments: Arguments = owner.value
     return arguments.allocate_result(size)
 
 
@@ -133,7 +63,7 @@ class GpuLauncher:
         call = self._fastcall(args)
         if call is None:
             return None
-        arguments = _Arguments(self._driver, self._code.vendor)
+        arguments = Arguments(self._driver, self._code.vendor)
         findings: list[Diagnostic | BaseException] = []
         if not isinstance(call, bytes):
             call, findings = self._call_slowly(arguments, args)
@@ -147,17 +77,11 @@ class GpuLauncher:
         return result
 
     def _call_slowly(
-        self, arguments: _Arguments, args: Sequence[object]
+        self, arguments: Arguments, args: Sequence[object]
     ) -> tuple[bytes, list[Diagnostic | BaseException]]:
         """Take any kind of argument. Gives the `CALL`, and the driver's findings."""
         notice_torch()
-        packed = []
-        uses = zip(self._kernel.params, self._code.host.written, strict=True)
-        for (param, written), value in zip(uses, args, strict=True):
-            try:
-                packed.append(arguments.pack(value, param.type, written))
-            except Unusable as reason:
-                raise refuse(param, reason) from None
+        packed = arguments.pack_all(self._kernel, self._code.host.written, args)
         packed.append(self._request_for(arguments))
         call = ctypes.create_string_buffer(CALL.size)
         findings = self._driver.run(partial(self._enter, call, b"".join(packed)))
@@ -168,7 +92,7 @@ class GpuLauncher:
         image = self._image.address
         return REQUEST.pack(driver=self._driver.table, image=image, **fields)
 
-    def _request_for(self, arguments: _Arguments) -> bytes:
+    def _request_for(self, arguments: Arguments) -> bytes:
         framework = arguments.framework
         if framework is None:
             return self.request(waits=self._code.synchronous)
@@ -181,15 +105,13 @@ class GpuLauncher:
         )
 
     def _result(
-        self, call: bytes, arguments: _Arguments, args: Sequence[object]
+        self, call: bytes, arguments: Arguments, args: Sequence[object]
     ) -> object:
         type, framework = self._kernel.result_type, arguments.framework
         if framework and isinstance(type, TensorType):
-            arg = call[CALL.offset("result") :]
-            memory = arguments.results.get(*ARG.unpack(arg, "data"))
-            if memory is not None:
-                shape = ARG.unpack(arg, "extents")[: type.rank]
-                return framework.reinterpret(memory, dtype_of(type.elem), shape)
+            tensor = arguments.result_at(call[CALL.offset("result") :], type)
+            if tensor is not None:
+                return tensor
         result = take_result(call, self._kernel)
         if not isinstance(result, np.ndarray):
             return result

@@ -1,0 +1,1 @@
+"""Opening what `cotile export` wrote, through its manifest and its C ABI alone."""
