@@ -68,8 +68,8 @@ def sparse(m: int, n: int, k: int) -> tuple[Run, Run]:
 def cases() -> Iterator[Case]:
     f32, bf16 = torch.float32, torch.bfloat16
     for group, name, prepare, tolerance in (
-        ("split-K", "LoRA rank 16 on Llama 3 8B, 8 tokens", (deep, 8, 16, 14336), 1e-4),
-        ("split-K", "Atari DQN head, batch 32", (deep, 32, 512, 3136), 1e-4),
+        ("deep K", "LoRA rank 16 on Llama 3 8B, 8 tokens", (deep, 8, 16, 14336), 1e-4),
+        ("deep K", "Atari DQN head, batch 32", (deep, 32, 512, 3136), 1e-4),
         (
             "grouped",
             "Granite 1B experts, f32 prompt",
