@@ -1,5 +1,7 @@
 """Copies, fills, reductions and the checks on element accesses."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from support.cpus import PLAIN_CPUS
@@ -28,6 +30,45 @@ def test_a_transposing_copy_converts(cpu, source, target):
         x, y = numbered(shape, source), np.ones(shape[::-1], dtype_of(target))
         kernel(x, y)
         np.testing.assert_array_equal(y, x.T.astype(y.dtype))
+
+
+@pytest.mark.parametrize("cpu", PLAIN_CPUS, ids=lambda cpu: cpu.name)
+@pytest.mark.parametrize("step", [1, 2, 3, 4, 5])
+def test_a_stepped_copy_of_any_width_zeroes_its_margins(cpu, step):
+    source = f"""
+        __co__ void k(global f16 [M, N] x, global f32 [M, W] y, int left) {{
+          parallel by 1 : block {{
+            y.at(0, 0) = x.at(0, 0);  // Both now have rows of stride 1.
+            copy(y, x.view(M, W * {step}).from(0, -left).every(1, {step}).view(M, W));
+          }}
+        }}"""
+    kernel = cotile.compile(source, cpu=cpu.name).k
+    for width in [*range(1, 20), 32, 33, 70]:
+        for left, spare in [(0, 1), (0, step), (2 * step + 1, -3)]:
+            x = numbered((3, max((width - 1) * step + spare, 1)), F16)
+            y = np.full((3, width), np.nan, np.float32)
+            kernel(x, y, left)
+            padded = np.pad(x, ((0, 0), (left, width * step)))
+            np.testing.assert_array_equal(y, padded[:, ::step][:, :width])
+
+
+def test_a_step_must_be_positive():
+    source = "__co__ f32 k(f32 [N] x, int n) { return x.every(n).at(0); }"
+    with pytest.raises(cotile.LaunchError, match="a step is 0"):
+        cotile.compile(source).k(numbered(4), 0)
+
+
+def test_overlapping_rows_read_zeros_beyond_their_line():
+    source = """
+        __co__ void k(global f32 [1, N] x, global f32 [M, W] y, int step, int start) {
+          parallel by 1 : block dma.copy x.view(M, W : step, 1).from(0, start) => y;
+        }"""
+    kernel, x = cotile.compile(source).k, numbered((1, 40)) + 1
+    for step, start, width in product([-3, 0, 1, 6], [-60, -7, 0, 30, 45], [1, 9, 50]):
+        y = np.full((8, width), np.nan, np.float32)
+        kernel(x, y, step, start)
+        places = start + step * np.arange(8)[:, None] + np.arange(width)
+        np.testing.assert_array_equal(y, np.pad(x[0], 200)[places + 200])
 
 
 def test_a_copy_within_one_buffer_reads_before_it_writes():

@@ -41,6 +41,8 @@ COPIES = {
     "dma.copy a.view(2, 3).from(1, 1).view(3, 3).from(0, 1)": np.pad(
         A[1:3, 2:4], (0, 1)
     ),
+    "dma.copy a.every(_, 3)": A[:, ::3],
+    "dma.copy a.view(4, 12).from(3, 1).every(2, 4)": PADDED[3:7:2, 1:13:4],
     "dma.copy a.span_as(4, 15).subspan(2, 5).at(1, 1)": A.reshape(4, 15)[2:, 5:10],
     "dma.copy a.subspan(2, 6).at(1, 0).span_as([3, 4])": A[2:4, :6].reshape(3, 4),
     "dma.copy a.span_as(2, 3, 10).subspan(2, 1, _).at(0, 2, 0).sqz()": A[2::3],

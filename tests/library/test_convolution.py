@@ -118,6 +118,20 @@ def test_many_channels_and_filters(threads, last, channels, filters):
 
 
 @formats
+@pytest.mark.parametrize(
+    "layer",
+    [
+        Layer((2, 3, 30, 45), (20, 3, 7, 7), stride=2, padding=3),
+        Layer((1, 9, 30, 17), (9, 1, 5, 5), stride=(2, 1), padding=4, dilation=(1, 2)),
+        Layer((3, 20, 1, 1), (7, 20, 1, 1)),
+    ],
+    ids=["stem", "large depthwise", "one pixel"],
+)
+def test_filters_with_paths_of_their_own(last, layer):
+    layer.check(*layer.tensors(last))
+
+
+@formats
 def test_the_memory_around_a_tensor_is_not_read(last):
     """These are dense, and so read in place, with NaN before and after them."""
     for layer in (PLAIN, DEPTHWISE):

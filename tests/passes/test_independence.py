@@ -70,6 +70,16 @@ def test_a_quotient_and_its_remainder_on_two_axes(written, read, expected):
     assert marks(b.kernel)["i"] is expected
 
 
+def test_a_clamped_offset_moves_all_iterations_alike():
+    b = builder()
+    x = b.tensor("x", F32, ["N"])
+    with b.scf_for(0, 4, iv_name="k") as k:
+        start = b.min(k * 16, b.dim(x, 0) - 16)
+        with b.scf_for(0, 16, iv_name="i") as i:
+            b.store(x, [start + i], b.const(0, F32))
+    assert marks(b.kernel) == {"k": False, "i": True}
+
+
 def test_rows_of_a_flat_buffer_with_a_dynamic_pitch():
     b = builder()
     x, n = b.tensor("x", F32, [""]), b.index(b.param("n", I32))

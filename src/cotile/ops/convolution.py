@@ -38,8 +38,8 @@ _DIRECT_AREA, _DIRECT_STRIDE = 1 << 14, 4
 _IN_PLACE_TAPS = 9
 # A channels-last product of up to so many filters gets a tile of just their vectors.
 _FEW_FILTERS, _VECTOR = 96, 16
-# Channels-first, so few channels make short copies, which a wide tile lengthens.
-_FEW_CHANNELS, _WIDE_TILE = 8, 256
+# Channels-first, a patch of so few rows makes small copies, which a wide tile enlarges.
+_FEW_ROWS, _WIDE_TILE = 12, 256
 
 
 class _Options(NamedTuple):
@@ -169,6 +169,6 @@ def _spec(
     spec = Conv2dSpec(*common, groups > 1, pointwise)
     if in_lanes and filters <= _FEW_FILTERS:
         return replace(spec, tile_filters=filters + -filters % _VECTOR)
-    if not (last or on_gpu) and channels <= _FEW_CHANNELS:
+    if not (last or on_gpu) and channels * taps[0] <= _FEW_ROWS:
         return replace(spec, tile_pixels=_WIDE_TILE)
     return spec
