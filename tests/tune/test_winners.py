@@ -155,3 +155,12 @@ def test_an_operator_takes_up_its_winner_and_drops_it(monkeypatch):
         tune.calls(ops.matmul, (a, b), space={"tile_q": [16]})
     with pytest.raises(cotile.Error, match="launched no kernel"):
         tune.calls(np.matmul, (a, b))
+
+
+def test_a_bench_counts_the_work_of_the_winner(tmp_path):
+    path = tmp_path / "scale.co"
+    factor = "(TILE == 4 ? 2.0f : 2.0f + 0 * x.at(0))"
+    path.write_text(SCALE.replace("2.0f", factor))
+    tune.file(path, vectors(), {"TILE": [4]}, executor=favouring(TILE=4))
+    kernels = cotile.load(path).scale, tune.load(path).scale
+    assert [tune.bench(kernel, vectors()).flops for kernel in kernels] == [60, 20]

@@ -25,6 +25,7 @@ from .options import bad_option, require_number
 from .recording import copy_call, listening
 from .results import spell_time
 from .timing import take_turns
+from .using import TunedKernel
 from .work import count_flops
 
 ROUNDS, TURN_SECONDS = 5, 0.05
@@ -110,9 +111,11 @@ def _observe(
     with listening(note):
         result = function(*args, **kwargs)
     if isinstance(function, Kernel):
-        counts.append(
-            count_flops(function.definition, function._in_order(args, kwargs))
+        ordered = function._in_order(args, kwargs)
+        ran = (
+            function.choose(ordered) if isinstance(function, TunedKernel) else function
         )
+        counts.append(count_flops(ran.definition, ordered))
     return result, counts
 
 
