@@ -130,8 +130,16 @@ def _convolve(call: Call, rank: int, options: _Options) -> Tensor:
     last = last or all(a.size == a.taps == a.outputs == 1 for a in geometry.axes)
     axes = (Axis(1, 1, 1, 1, 0, 0), *geometry.axes)[-2:]
     on_gpu = is_gpu(call.target)
-    fused = options.flip, bias is not None, residual is not None, options.activation
-    spec = _spec(geometry._replace(axes=axes), on_gpu, dtype, last, *fused)
+    spec = _spec(
+        geometry._replace(axes=axes),
+        on_gpu,
+        dtype,
+        last,
+        flip=options.flip,
+        bias=bias is not None,
+        residual=residual is not None,
+        activation=options.activation,
+    )
     inputs = (in_memory_order(tensor) for tensor in call.tensors if tensor is not None)
     scalars = [geometry.groups, *(axis.before for axis in axes)]
     scalars += [] if on_gpu else [get_num_threads()]
@@ -149,24 +157,25 @@ def _rows_at_once(geometry: Geometry, channels: int) -> int:
 
 @lru_cache(1024)
 def _spec(
-    geometry: Geometry, on_gpu: bool, dtype: str, last: bool, *fused: Any
+    geometry: Geometry, on_gpu: bool, dtype: str, last: bool, **fused: Any
 ) -> SourceSpec:
     _, taps, stride, dilation, before, after = zip(*geometry.axes, strict=True)
-    common = dtype, taps, stride, dilation, last, *fused
+    common: dict[str, Any] = {"taps": taps, "stride": stride, "dilation": dilation}
+    common |= {"dtype": dtype, "channels_last": last, **fused}
     groups = geometry.groups
     channels, filters = geometry.channels // groups, geometry.filters // groups
     in_lanes = last and not on_gpu
     depthwise = channels == filters == 1 and groups >= DEPTHWISE_LANES
     if in_lanes and depthwise and math.prod(taps) <= _IN_PLACE_TAPS:
-        return DepthwiseConv2dSpec(*common)
+        return DepthwiseConv2dSpec(**common)
     narrow = 0 < channels <= _DIRECT_WIDTH and filters <= _DIRECT_WIDTH
     area = math.prod(axis.reach for axis in geometry.axes)
     compact = area <= _DIRECT_AREA and max(stride) <= _DIRECT_STRIDE
     if narrow and compact and groups >= (_DIRECT_GROUPS if in_lanes else 2):
         rows = None if last or on_gpu else _rows_at_once(geometry, channels)
-        return DirectConv2dSpec(*common, (channels, filters), tile_rows=rows)
+        return DirectConv2dSpec(**common, group=(channels, filters), tile_rows=rows)
     pointwise = taps == stride == (1, 1) and before == after == (0, 0)
-    spec = Conv2dSpec(*common, groups > 1, pointwise)
+    spec = Conv2dSpec(**common, grouped=groups > 1, pointwise=pointwise)
     if in_lanes and filters <= _FEW_FILTERS:
         return replace(spec, tile_filters=filters + -filters % _VECTOR)
     if not (last or on_gpu) and channels * taps[0] <= _FEW_ROWS:
