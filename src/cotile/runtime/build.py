@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from ..diagnostics import Diagnostic
 from . import cache
 from .files import ABSENT, digest_file, settled
+from .garbage import collecting_rarely
 from .host import HostSource, write_source
 from .module import Kernel
 from .source import Source, run_checks
@@ -47,6 +48,7 @@ def cpp_of(program: Program, source: Source) -> HostSource | None:
     return write_source(program, source.name, source.include_dirs, source.target)
 
 
+@collecting_rarely()
 def build_source(source: Source, backend: Backend[Code]) -> Build:
     """Compile every kernel of `source`. A cache hit imports no part of the compiler."""
     started = time.time_ns()
@@ -81,6 +83,7 @@ def check_built(
     return kernel, run_checks([kernel], target)
 
 
+@collecting_rarely()
 def build_kernel(kernel: KernelDef, backend: Backend[Code], target: str) -> Build:
     """Verify, check and compile a copy of `kernel`, so that its builder may go on."""
     from ..ir import to_text, verify

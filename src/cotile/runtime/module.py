@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ..diagnostics import Diagnostic, LaunchError
-from .targets import Backend, Code, Launcher, report_of
+from .targets import Backend, Code, Launcher, Stage, report_of
 from .tracing import is_being_traced, untraced
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ class Kernel:
     @cached_property
     def low_ir(self) -> str:
         """The functions that the target's passes make of the kernel."""
-        return self._backend.emit(self.definition, "low-ir", self._host)
+        return self._text("low-ir")
 
     def open_low_ir(self, names: str | Iterable[str]) -> str:
         """`low_ir` with some sizes and integer parameters left open, such as "M,N"."""
@@ -96,16 +96,21 @@ class Kernel:
 
     @cached_property
     def llvm(self) -> str:
-        return self._backend.emit(self.definition, "llvm", self._host)
+        return self._text("llvm")
 
     @cached_property
     def asm(self) -> str:
-        return self._backend.emit(self.definition, "asm", self._host)
+        return self._text("asm")
 
     @cached_property
     def report(self) -> Report:
         """The registers, memory, occupancy and instructions of its code for a GPU."""
-        return report_of(self._backend, self.definition, self._host)
+        known = self.code.report()
+        return known or report_of(self._backend, self.definition, self._host)
+
+    def _text(self, stage: Stage) -> str:
+        known = self.code.text(stage)
+        return known or self._backend.emit(self.definition, stage, self._host)
 
     @property
     def binary(self) -> bytes:

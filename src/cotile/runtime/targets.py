@@ -39,6 +39,14 @@ class Code:
         """`binary`, for a user. Raises `CompileError` where it could not be made."""
         return self.binary
 
+    def text(self, stage: Stage) -> str | None:
+        """What `Backend.emit` would give, where it needs no second lowering."""
+        return None
+
+    def report(self) -> Report | None:
+        """What `report_of` would give, where it needs no second lowering."""
+        return None
+
 
 CodeT = TypeVar("CodeT", bound=Code)
 

@@ -10,7 +10,7 @@ from ...diagnostics import CompileError, Diagnostic
 from ..cpu.launcher import CpuCode
 from ..gpu.code import Executable, Image
 from ..gpu.vendors import NVIDIA
-from ..targets import Code
+from ..targets import Code, Stage
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,9 @@ class CudaCode(Code):
             message = "a cubin needs ptxas, which is not on this machine"
             raise CompileError(Diagnostic("no-toolkit", message, hint=INSTALL_HINT))
         return self.binary
+
+    def text(self, stage: Stage) -> str | None:
+        return self.ptx if stage == "asm" else None
 
     def executable(self) -> Executable:
         gpu = self.gpu

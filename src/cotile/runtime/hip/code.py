@@ -14,9 +14,10 @@ from ..cpu.library import code_identity
 from ..gpu.code import Executable, Image
 from ..gpu.vendors import AMD
 from ..host import HostSource
-from ..targets import Code
+from ..targets import Code, Stage
 
 if TYPE_CHECKING:
+    from ...backends.resources import Report
     from .stages import Stages
 
 
@@ -73,6 +74,12 @@ class HipCode(Code):
 
     def machine_code(self) -> bytes:
         return self.binary or self._linked
+
+    def text(self, stage: Stage) -> str:
+        return self.stages.text(stage)
+
+    def report(self) -> Report:
+        return self.stages.report()
 
     def executable(self, *, emulated: bool = False) -> Executable:
         """The emulator takes the functions of `stages`, and so no machine code."""

@@ -58,7 +58,7 @@ class Stages(GpuStages):
         bitcode = device_code(replace(self.cpp, arch=self.gpu.name))
         return link_calls(self.device, bitcode, calls)
 
-    @property
+    @cached_property
     def asm(self) -> str:
         return self.linked.asm()
 
