@@ -1,8 +1,14 @@
 """What every test gets: a private cache, and the fixtures of `support`."""
 
+import gc
 import os
 
 import pytest
+
+# Tests make IR by the million, and the default would spend a quarter of the run on it.
+gc.set_threshold(100_000, 4, 4)
+# OpenBLAS's helper threads spin after each product, on the other worker's core.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 pytest.register_assert_rewrite("support")
 
@@ -23,11 +29,31 @@ def private_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="module", autouse=True)
+def frozen_heap():
+    """What outlives a file lasts to the end, and the collector need not walk it."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture
 def empty_cache(tmp_path, monkeypatch):
     """A cache folder for one test."""
     monkeypatch.setenv("COTILE_CACHE_DIR", str(tmp_path / "cache"))
     return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def quick_cxxflags(tmp_path_factory):
+    from support.hosts import quick_flags
+
+    return quick_flags(tmp_path_factory.mktemp("precompiled"))
+
+
+@pytest.fixture
+def quick_cxx(quick_cxxflags, monkeypatch):
+    """A host's C++ builds in a fraction of the time. These flags are not for nvcc."""
+    monkeypatch.setenv("CXXFLAGS", quick_cxxflags)
 
 
 @pytest.fixture(params=PLAIN_CPUS, ids=lambda cpu: cpu.name)
@@ -42,6 +68,20 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("there is no ../shared folder beside this checkout")
     return SHARED
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """A file stays with one worker, so that what its tests share is made once.
+
+    The named groups are long. They start first, and no worker waits for one at the end.
+    """
+    if not hasattr(config, "workerinput"):
+        return
+    items.sort(key=lambda item: not item.get_closest_marker("xdist_group"))
+    for item in items:
+        if not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(item.nodeid.partition("::")[0]))
 
 
 def pytest_sessionfinish(session):

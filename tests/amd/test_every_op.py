@@ -3,11 +3,11 @@
 Each type is tried with one width on one chip. `COTILE_FULL_SWEEP=1` tries them all.
 """
 
-import os
 from itertools import cycle, product
 
 import pytest
 from support.amd_code import device, finished
+from support.sweeps import FULL
 
 from cotile import ir
 from cotile.arch import AMD_GPUS
@@ -16,7 +16,6 @@ from cotile.ir.ops.scalar import COMPARISONS, MATH_FUNCTIONS
 from cotile.ir.ops.tile import ATOMICS
 from cotile.ir.types import SCALAR_TYPES, size_of, with_element
 
-FULL = bool(os.environ.get("COTILE_FULL_SWEEP"))
 WIDTHS = (0, 1, 2, 3, 4, 8)
 COMMON = (I1, ir.I8, ir.U16, I32, ir.I64, ir.F16, ir.BF16, ir.F32, ir.F64, ir.FP8E4M3)
 BITWISE = ("and", "or", "xor")

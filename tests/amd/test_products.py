@@ -5,6 +5,7 @@ import pytest
 from support.commands import run_cotile
 from support.emulation import check_against_sim, integers, unwritten
 from support.products import CHAINED, build, chained_arguments
+from support.sweeps import rotation
 
 import cotile
 from cotile import ir, record_statistics
@@ -29,9 +30,12 @@ def instructions(kernel):
     return {n.split("amdgcn.")[1] for n in names if ".mfma." in n or ".wmma." in n}
 
 
-@pytest.mark.parametrize("target", KINDS)
-@pytest.mark.parametrize("majors", ["kk", "km", "mk", "mm"])
-@pytest.mark.parametrize("shape", [(128, 128, 32), (64, 128, 64)], ids=str)
+# With each shape, each operand is stored either way.
+@pytest.mark.parametrize(
+    ("target", "majors", "shape"),
+    rotation(KINDS, ["kk", "km", "mm", "mk"], [(128, 128, 32), (64, 128, 64)]),
+    ids=str,
+)
 def test_no_major_has_bank_conflicts(target, majors, shape):
     kernel, conflicts = check(target, shape, majors=majors)
     assert bool(instructions(kernel)) == (target != "gfx1030")

@@ -14,6 +14,11 @@ import cotile
 HOST, LINKED = (Path(__file__).with_name(name) for name in ("host.co", "linked.co"))
 
 
+@pytest.fixture(autouse=True)
+def unoptimised(monkeypatch):
+    monkeypatch.setenv("CXXFLAGS", "-O0")
+
+
 @pytest.fixture
 def no_rocm(monkeypatch):
     monkeypatch.delenv("ROCM_PATH", raising=False)

@@ -113,7 +113,7 @@ def test_kernels_without_calls_need_no_compiler(monkeypatch):
         module.ask(np.zeros(1, np.int32))
 
 
-def test_the_cache_follows_headers(tmp_path, monkeypatch):
+def test_the_cache_follows_headers(tmp_path, monkeypatch, quick_cxx):
     folder, log = tmp_path / "my $ #files", tmp_path / "log"
     folder.mkdir()
     (folder / "ask.co").write_text(ANSWER)

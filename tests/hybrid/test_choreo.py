@@ -52,7 +52,7 @@ USUAL = "-I", "my headers", "-DFACTOR=10", "-D", "NAME=rotated"
 
 
 @pytest.fixture
-def choreo(capfd, tmp_path, monkeypatch):
+def choreo(capfd, tmp_path, monkeypatch, quick_cxx):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "my headers").mkdir()
     (tmp_path / "my headers" / "size.h").write_text("#define SIZE 4\n")

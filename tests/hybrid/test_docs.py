@@ -15,11 +15,10 @@ GEMM = "\n".join(blocks("tutorial.md", "co"))
 
 
 @pytest.mark.parametrize("page", ["tutorial.md", "hybrid.md", "choreo.md"])
-def test_examples(page, tmp_path, monkeypatch):
+def test_examples(page, tmp_path, monkeypatch, quick_cxx):
     shutil.copytree(EXAMPLES, tmp_path / "examples")
     (tmp_path / "gemm.co").write_text(GEMM)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("CXXFLAGS", "-O0")
     (commands,) = blocks(page, "sh")
     command = 'cotile() { "$0" -m cotile "$@"; }\n'
     outcome = run_program("bash", "-ec", command + commands, sys.executable)

@@ -3,8 +3,9 @@
 import pytest
 from support.hosts import PROGRAMS, run_file
 
+pytestmark = pytest.mark.usefixtures("quick_cxx")
+
 SPARSE = PROGRAMS / "sparse.co"
-FAST = {"CXXFLAGS": "-O0"}
 
 
 def defines(value, word, depth, layout):
@@ -27,10 +28,10 @@ def defines(value, word, depth, layout):
     ids=["plain", "v1", "v2", "v2 fp8"],
 )
 def test_layouts(case):
-    outcome = run_file(SPARSE, options=defines(*case), env=FAST)
+    outcome = run_file(SPARSE, options=defines(*case))
     assert outcome == (0, f"{63 * 64 + 127} zeros\n", "")
 
 
 def test_a_dense_matrix_is_refused():
-    outcome = run_file(SPARSE, "dense", options=defines("f16", "u32", 32, 1), env=FAST)
+    outcome = run_file(SPARSE, "dense", options=defines("f16", "u32", 32, 1))
     assert outcome.status == 1 and "the matrix is not 2:4 sparse" in outcome.err

@@ -1,7 +1,11 @@
 """Hybrid programs. Their `main()` may end its process, so each runs in a new one."""
 
 import os
+import shlex
 import subprocess
+
+from cotile.runtime.host import HostSource
+from cotile.runtime.host.compiler import compile_flags, find_compiler
 
 from .commands import Outcome, run_python
 from .paths import ROOT
@@ -25,6 +29,19 @@ def run_program(*words, **options):
         **options,
     )
     return Outcome(done.returncode, done.stdout, done.stderr)
+
+
+def quick_flags(folder):
+    """`CXXFLAGS` that do not optimise, and read `choreo.h` precompiled from `folder`.
+
+    Where other flags do not suit the precompiled header, the compiler reads the text.
+    """
+    source, header = HostSource("", ""), folder / "prologue.h"
+    header.write_text("#include <choreo.h>\n")
+    words = *compile_flags(source), "-O0", "-x", "c++-header", header
+    built = run_program(*find_compiler(source).command, *words, "-o", f"{header}.gch")
+    assert built.status == 0, built.err
+    return shlex.join(["-O0", "-include", str(header)])
 
 
 def line_of(path, text):
