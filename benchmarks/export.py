@@ -1,12 +1,13 @@
 """Exported kernels in a C program and in a CMake C++ program, beside the JIT.
 
 The C program links the static library, and the C++ one the shared library. All three
-work on the same pages of memory, in alternating turns, after a check against float64.
+use the same cores and pages of memory, in alternating turns, after a check of results.
 """
 
 from __future__ import annotations
 
 import argparse
+import os
 import statistics
 import subprocess
 import sys
@@ -29,6 +30,8 @@ from cotile.tune.timing import time_call
 TIMER = Path(__file__).with_name("deployed")
 SPECS = {"gemm": MatmulSpec(), "attention": AttentionSpec(head_size=64)}
 SLOT = 1 << 22
+# Every contender runs on the first of these, as cores may differ in speed.
+CORES = sorted(os.sched_getaffinity(0))
 ALLOWED = 1.03
 # A product has M, K and N. Attention has its heads, its tokens and the keys ahead.
 CASES = {
@@ -81,6 +84,7 @@ def in_process(slots: np.ndarray) -> Contender:
         scalars = (0.125, *case[2:], False) if case[0] == "attention" else ()
         call = partial(kernels[case[0]], *arguments(slots, case), *scalars)
         cotile.set_num_threads(threads)
+        os.sched_setaffinity(0, CORES[:threads])
         end = time.perf_counter() + turn
         times = [time_call(call)]
         while time.perf_counter() < end:
@@ -95,6 +99,7 @@ def in_program(program: Path, memory: Path, stack: ExitStack) -> Contender:
     process = stack.enter_context(subprocess.Popen([program, memory], **pipes))
 
     def take_turn(case: Case, threads: int, turn: float) -> float:
+        os.sched_setaffinity(process.pid, CORES[:threads])
         print(*case, threads, turn, file=process.stdin, flush=True)
         return float(process.stdout.readline())
 
@@ -122,7 +127,7 @@ def compare(
     for title, case in CASES.items():
         *inputs, output = arguments(slots, case)
         wanted = reference(case, inputs)
-        for threads in args.threads:
+        for threads in sorted(args.threads):
             for take_turn in contenders.values():
                 output.fill(np.nan)
                 take_turn(case, threads, 0)
@@ -139,8 +144,8 @@ def compare(
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--rounds", type=int, default=21)
-    parser.add_argument("--turn", type=float, default=0.04, help="seconds")
+    parser.add_argument("--rounds", type=int, default=90)
+    parser.add_argument("--turn", type=float, default=0.005, help="seconds")
     args = parser.parse_args()
     print(f"{describe_machine()}, {host_cpu().name} code")
     with TemporaryDirectory() as name, ExitStack() as stack:

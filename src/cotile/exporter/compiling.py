@@ -108,11 +108,10 @@ def _spell_types(kernel: KernelDef) -> str:
 def _check_types(name: str, kernels: dict[str, KernelDef]) -> None:
     """`kernels` has one for each target."""
     (first_target, first), *others = kernels.items()
-    for type in filter(None, (*(p.type for p in first.params), first.result_type)):
-        if type is not STREAM and not isinstance(
-            type, TensorType | ScalarType | PtrType
-        ):
-            message = f"{name} takes or gives a {type}, which C cannot pass"
+    passed = (p.type for p in first.params if not isinstance(p.type, PtrType))
+    for type in (*(type for type in passed if type is not STREAM), first.result_type):
+        if not isinstance(type, TensorType | ScalarType | None):
+            message = f"{name} takes or gives a {type}, which an export cannot pass"
             raise _refusal(message, first.loc, "use tensors and scalars")
     for target, other in others:
         if _spell_types(other) != _spell_types(first):
@@ -130,7 +129,10 @@ def compile_subject(
     configs: Sequence[Config],
 ) -> Compiled:
     """`configs` has one for each variant. Raises `CompileError`."""
-    read = [subject.read(v.target, c) for v, c in zip(variants, configs, strict=True)]
+    read = [
+        subject.read(variant.target, *config.items())
+        for variant, config in zip(variants, configs, strict=True)
+    ]
     pairs = list(zip(read, variants, strict=True))
     _check_types(subject.name, {v.name: checked.kernel for checked, v in pairs})
     codes = tuple(_compile(*pair) for pair in pairs)

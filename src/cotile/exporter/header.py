@@ -146,7 +146,7 @@ def _define(library: str, position: int, kernel: Compiled) -> str:
     params = [param.form.format(f"p{n}") for n, param in enumerate(arguments)]
     params += [param.form.format(param.name) for param in extras]
     count = len(kernel.entry.params)
-    lines = [f"cotile_value args[{count + 1}], value;"]
+    lines = [f"cotile_value value, args[{count or 1}]{' = {{0}}' * (not count)};"]
     lines += [_put(*pair) for pair in enumerate(arguments)]
     for n, name in enumerate(_GRID if kernel.signature.is_lane else ()):
         place = f"&args[{len(arguments) + 3 * n}]"

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, is_dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from ..api import SourceOptions, make_source
 from ..diagnostics import CompileError, Diagnostic, Location
@@ -19,8 +19,12 @@ from ..runtime import Source
 from ..runtime.build import check_built, cpp_of
 from ..runtime.files import digest_file
 from ..runtime.host import HostSource
-from ..runtime.winners import Config
+from ..runtime.source import run_checks
+from ..runtime.winners import Setting
 from ..tune.subjects import builder_of, file_kernel_name, with_macros
+
+# A macro or a field, and the value that a winner of the tuner gives it.
+_Change = tuple[str, Setting]
 
 
 class Checked(NamedTuple):
@@ -29,6 +33,10 @@ class Checked(NamedTuple):
     kernel: KernelDef
     warnings: tuple[Diagnostic, ...] = ()
     cpp: HostSource | None = None
+
+
+class _Reader(Protocol):
+    def __call__(self, target: str, /, *config: _Change) -> Checked: ...
 
 
 @dataclass(frozen=True)
@@ -40,7 +48,7 @@ class Subject:
 
     name: str
     origin: str
-    read: Callable[[str, Config], Checked]
+    read: _Reader
     digest: str = ""
     shape_class: str | None = None
 
@@ -50,21 +58,25 @@ def bad_option(message: str, hint: str) -> CompileError:
 
 
 def _of_source(source: Source, first_target: str) -> list[Subject]:
+    """Only the kernels that are exported have to pass a target's checks."""
+
     @cache
-    def read_all(target: str, *config: tuple[str, int]) -> dict[str, Checked]:
+    def read_all(target: str, *config: _Change) -> dict[str, Checked]:
         changed = with_macros(replace(source, target=target), dict(config))
-        program = changed.read()
+        program = changed.parse()
         rest = program.warnings, cpp_of(program, changed)
         return {kernel.name: Checked(kernel, *rest) for kernel in program.kernels}
 
     def subject(name: str) -> Subject:
-        def read(target: str, config: Config) -> Checked:
-            if name not in (found := read_all(target, *config.items())):
+        @cache
+        def read(target: str, *config: _Change) -> Checked:
+            if name not in (found := read_all(target, *config)):
                 message = f"the file has no kernel called '{name}' on {target}"
                 hint = "choose kernels that all the targets have, with --kernel"
                 place = Location(source.name)
                 raise CompileError(Diagnostic("kernel-choice", message, place, hint))
-            return found[name]
+            kernel, earlier, cpp = found[name]
+            return Checked(kernel, run_checks([kernel], target, earlier), cpp)
 
         digest = digest_file(Path(source.name)) if source.text is None else ""
         return Subject(name, file_kernel_name(source, name), read, digest)
@@ -81,7 +93,7 @@ def of_spec(spec: object, first_target: str) -> Subject:
     build, origin = builder_of(spec), spec_name(spec)
 
     @cache
-    def read(target: str, *config: tuple[str, int]) -> Checked:
+    def read(target: str, *config: _Change) -> Checked:
         try:
             kernel = build(with_config(spec, dict(config)), target)
         except (ValueError, TypeError, NotImplementedError) as error:
@@ -92,7 +104,7 @@ def of_spec(spec: object, first_target: str) -> Subject:
         )
 
     name = read(first_target).kernel.name
-    return Subject(name, origin, lambda target, config: read(target, *config.items()))
+    return Subject(name, origin, read)
 
 
 def _is_source(item: object) -> bool:
@@ -107,7 +119,8 @@ def _subjects_of(item: object, target: str, options: SourceOptions) -> list[Subj
     if isinstance(item, str | os.PathLike):
         return _of_source(make_source(os.fsdecode(item), None, target, options), target)
     if isinstance(item, KernelDef):
-        return [Subject(item.name, "a builder", lambda target, _: _check(item, target))]
+        read = cache(lambda target, *_: _check(item, target))
+        return [Subject(item.name, "a builder", read)]
     if is_dataclass(item) and not isinstance(item, type):
         return [of_spec(item, target)]
     hint = "pass a .co file, a spec of the library or a builder's .kernel"

@@ -72,14 +72,17 @@ class Source:
             self.defines, self.include_dirs, self.target, self.tf32, self.prepack
         )
 
-    def read(self) -> Program:
-        """Run the front end and the checks. Raises `CompileError` with every error."""
+    def parse(self) -> Program:
+        """Run the front end alone. Raises `CompileError`."""
         from .. import lang
 
         if self.text is None:
-            program = lang.read_file(self.name, self.options())
-        else:
-            program = lang.read_text(self.text, self.name, self.options())
+            return lang.read_file(self.name, self.options())
+        return lang.read_text(self.text, self.name, self.options())
+
+    def read(self) -> Program:
+        """Run the front end and the checks. Raises `CompileError` with every error."""
+        program = self.parse()
         warnings = run_checks(program.kernels, self.target, program.warnings)
         return replace(program, warnings=warnings)
 

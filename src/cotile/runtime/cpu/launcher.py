@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import ctypes
+import struct
 import sys
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -25,6 +27,9 @@ from .library import runtime_library
 from .reports import take_reports
 
 ENTRY_TYPE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_char_p, ctypes.c_char_p)
+
+_TENSOR_ARG = struct.Struct(f"Qiiq{2 * MAX_RANK}q")
+_PADDING = (0,) * MAX_RANK
 
 
 @dataclass(frozen=True)
@@ -56,29 +61,54 @@ def link_kernel(code: CpuCode, thunks: Mapping[str, int] | None = None) -> Loade
     return load_object(code.binary, symbols)
 
 
+def pack_tensor(
+    address: int,
+    dtype: np.dtype,
+    shape: Sequence[int],
+    byte_strides: Sequence[int],
+    read_only: bool,
+) -> bytes:
+    """An `ARG`. The entry refuses a rank above the limit before it reads extents."""
+    return _TENSOR_ARG.pack(
+        *(address, dtype_number(element_type(dtype)), len(shape), read_only),
+        *(*shape, *_PADDING)[:MAX_RANK],
+        *(*byte_strides, *_PADDING)[:MAX_RANK],
+    )
+
+
 def pack_argument(array: np.ndarray | None, type: Type) -> bytes:
     """The `ARG` of what `bind_arguments` gave for a parameter of `type`."""
     if array is None:
         return bytes(ARG.size)
     if not isinstance(type, TensorType):
         return array.tobytes().ljust(ARG.size, b"\0")
-    # The entry refuses a rank above the limit before it looks at the extents.
-    return ARG.pack(
-        data=array.ctypes.data,
-        dtype=dtype_number(element_type(array.dtype)),
-        rank=array.ndim,
-        read_only=not array.flags.writeable,
-        extents=array.shape[:MAX_RANK],
-        strides=array.strides[:MAX_RANK],
-    )
+    layout = array.dtype, array.shape, array.strides
+    return pack_tensor(array.ctypes.data, *layout, not array.flags.writeable)
 
 
 class _ReturnedBuffer:
-    def __init__(self, address: int) -> None:
-        self.address, self._free = address, runtime_library().procedure("cotile_free")
+    def __init__(self, address: int, free: Callable[[int], None]) -> None:
+        self.address, self._free = address, free
 
     def __del__(self) -> None:
         self._free(self.address)
+
+
+def read_result(arg: bytes, type: Type, free: Callable[[int], None]) -> object:
+    """A returned `ARG`. An array owns its buffer, which `free` will be given."""
+    dtype = dtype_of(element_of(type))
+    if not isinstance(type, TensorType):
+        return np.frombuffer(arg, dtype, 1).item()
+    (address,) = ARG.unpack(arg, "data")
+    if not address:
+        return None
+    shape = ARG.unpack(arg, "extents")[: type.rank]
+    return view_memory(_ReturnedBuffer(address, free), address, dtype, shape)
+
+
+@cache
+def _own_free() -> Callable[[int], None]:
+    return runtime_library().procedure("cotile_free")
 
 
 def take_result(call: bytes, kernel: KernelDef) -> object:
@@ -86,14 +116,7 @@ def take_result(call: bytes, kernel: KernelDef) -> object:
     type = kernel.result_type
     if type is None or CALL.unpack(call, "failed") != (0,):
         return None
-    result, dtype = call[CALL.offset("result") :], dtype_of(element_of(type))
-    if not isinstance(type, TensorType):
-        return np.frombuffer(result, dtype, 1).item()
-    (address,) = ARG.unpack(result, "data")
-    if not address:
-        return None
-    shape = ARG.unpack(result, "extents")[: type.rank]
-    return view_memory(_ReturnedBuffer(address), address, dtype, shape)
+    return read_result(call[CALL.offset("result") :], type, _own_free())
 
 
 def tell(reports: Iterable[Diagnostic]) -> None:

@@ -12,14 +12,12 @@ from ...backends.cpu.abi import ARG
 from ...backends.gpu.host.abi import DEFAULT_STREAM
 from ...diagnostics import Diagnostic
 from ...ir import KernelDef, TensorType
-from ...ir.arithmetic import dtype_of
-from ...ir.types import element_of
-from ..cpu.launcher import flush_output, pack_argument, tell
+from ..cpu.launcher import flush_output, pack_argument, read_result, tell
 from ..gpu.arguments import Arguments
 from ..gpu.driver import Driver
 from ..gpu.frameworks import vendor_of
 from ..gpu.vendors import AMD, NVIDIA, Vendor
-from ..tensors import bind_arguments, export_result, view_memory
+from ..tensors import bind_arguments, export_result
 from .library import ALLOCATE, REPORT, Library, Options
 
 _VENDORS = {vendor.api: vendor for vendor in (NVIDIA, AMD)}
@@ -33,23 +31,16 @@ class _Context:
         self.arguments: Arguments | None = None
 
 
-@REPORT
 def _hear(report: Any, context: _Context) -> None:
     context.reports.append(report.contents.diagnostic())
 
 
-@ALLOCATE
 def _allocate(size: int, context: _Context) -> int:
     assert context.arguments is not None
     return context.arguments.allocate_result(size)
 
 
-class _ReturnedBuffer:
-    def __init__(self, library: Library, address: int) -> None:
-        self._free, self._address = library.free, address
-
-    def __del__(self) -> None:
-        self._free(self._address)
+_HEAR, _ALLOCATE = REPORT(_hear), ALLOCATE(_allocate)
 
 
 class ExportLauncher:
@@ -85,7 +76,7 @@ class ExportLauncher:
     def launch(self, args: tuple[object, ...]) -> object:
         kernel, context = self._kernel, _Context()
         vendor, target = self._place(args)
-        options = Options(target and target.encode(), report=_hear, context=id(context))
+        options = Options(target and target.encode(), report=_HEAR, context=id(context))
         if vendor is None:
             bound = bind_arguments(kernel, args, self._written)
             types = [param.type for param in kernel.params]
@@ -97,7 +88,7 @@ class ExportLauncher:
                 options.stream = framework.stream or DEFAULT_STREAM
                 options.wait, options.gpu = framework.waits, framework.device + 1
                 if framework.allocates:
-                    options.allocate = _allocate
+                    options.allocate = _ALLOCATE
         flush_output()
         value = ctypes.create_string_buffer(ARG.size)
         failed = self._library.call(
@@ -113,18 +104,13 @@ class ExportLauncher:
         type = self._kernel.result_type
         if type is None:
             return None
-        dtype = dtype_of(element_of(type))
-        if not isinstance(type, TensorType):
-            return np.frombuffer(value, dtype, 1).item()
-        if arguments and (tensor := arguments.result_at(value, type)) is not None:
-            return tensor
-        (address,) = ARG.unpack(value, "data")
-        if not address:
-            return None
-        owner = _ReturnedBuffer(self._library, address)
-        array = view_memory(
-            owner, address, dtype, ARG.unpack(value, "extents")[: type.rank]
-        )
+        if arguments and isinstance(type, TensorType):
+            tensor = arguments.result_at(value, type)
+            if tensor is not None:
+                return tensor
+        result = read_result(value, type, self._library.free)
+        if not isinstance(result, np.ndarray):
+            return result
         if arguments and arguments.framework:
-            return arguments.framework.upload(array)
-        return export_result(array, self._kernel, args)
+            return arguments.framework.upload(result)
+        return export_result(result, self._kernel, args)

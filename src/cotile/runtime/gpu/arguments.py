@@ -2,27 +2,22 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Sequence
 from math import prod
 from typing import Any
 
-from ...backends.cpu.abi import ARG, dtype_number
+from ...backends.cpu.abi import ARG
 from ...ir import STREAM, KernelDef, TensorType, Type
 from ...ir.arithmetic import dtype_of
-from ...ir.types import MAX_RANK
 from ..cpu.launcher import (
     pack_argument,
+    pack_tensor,
 )
-from ..tensors import element_type
 from ..tensors.arguments import bind_value, refuse
 from ..tensors.memory import Description, Unusable
 from .driver import Driver
 from .frameworks import Framework, framework_of, stream_handle, vendor_of
 from .vendors import Vendor
-
-_TENSOR_ARG = struct.Struct(f"Qiiq{2 * MAX_RANK}q")
-_PADDING = (0,) * MAX_RANK
 
 
 def _other_vendor(given: Vendor, wanted: Vendor) -> Unusable:
@@ -67,12 +62,8 @@ class Arguments:
             raise Unusable("argument-device", problem, "copy it to the CPU")
         if strides is None:
             strides = [prod(shape[axis + 1 :]) for axis in range(len(shape))]
-        size = dtype.itemsize
-        return _TENSOR_ARG.pack(
-            *(address, dtype_number(element_type(dtype)), len(shape), read_only),
-            *(*shape, *_PADDING)[:MAX_RANK],
-            *(*[stride * size for stride in strides], *_PADDING)[:MAX_RANK],
-        )
+        byte_strides = [stride * dtype.itemsize for stride in strides]
+        return pack_tensor(address, dtype, shape, byte_strides, read_only)
 
     def allocate_result(self, size: int) -> int:
         assert self.framework is not None
