@@ -84,6 +84,9 @@ class AttentionSpec(SourceSpec):
             tile_q = min(-(-rows // 16) * 16, 64)
             return {"tile_q": tile_q, "tile_kv": 64 if self.mask else 128}
         tile_q, tile_kv = 16 if rows <= 16 else 64, 64
+        if arch == "gfx1030" or (arch.startswith("gfx1") and self.dtype == "f32"):
+            # With no matrix instruction, the scores lie in shared memory too.
+            tile_q = min(tile_q, 32)
         room = _SHARED_BYTES // (4 if self.dtype == "f32" else 2)
         while tile_q * size + tile_kv * (size + value_size) > room and tile_q > 1:
             if tile_kv > 16 or tile_kv >= tile_q:
