@@ -203,6 +203,24 @@ def test_a_few_rows_or_columns_in_any_layout(cpu, start):
             np.testing.assert_array_equal(c, product(a, b) + start)
 
 
+@pytest.mark.parametrize("operand", [F32, BF16, I8], ids=str)
+def test_vectors_that_are_left_over_from_a_group(cpu, operand):
+    """Whole lines and parts of lines, with and without a last band and a last piece."""
+    total = F32 if operand.is_float else I32
+    kernel = build_gemm((16, 256, 16), (operand, total, total))
+    gemm = cotile.compile(kernel, cpu=cpu.name).gemm
+    sizes = itertools.product((1, 2, 5, 6, 7), (128, 201, 700), (7, 64, 75))
+    sizes = [*sizes, (1, 70, 8219), (2, 70, 2075)]
+    for (m, n, k), transposed in itertools.product(sizes, (False, True)):
+        a, flat = (
+            integers((m, k), dtype_of(operand)),
+            integers(k * n, dtype_of(operand)),
+        )
+        b = fenced(flat).reshape(n, k).T if transposed else fenced(flat).reshape(k, n)
+        gemm(a, b, c := poisoned((m, n), dtype_of(total)))
+        np.testing.assert_array_equal(c, product(a, b))
+
+
 def test_panels_kept_from_one_call_do_not_reach_the_next():
     gemm = cotile.compile(build_gemm()).gemm
     a, b, c = integers((100, 20)), integers((20, 30)), poisoned((100, 30))

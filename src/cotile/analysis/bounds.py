@@ -61,7 +61,16 @@ class Bounds:
         # Assumptions about sides that may have wrapped. They imply only themselves.
         self._literal: dict[tuple[frozenset[Polynomial], Polynomial], None] = {}
         self._verdicts: dict[Polynomial, bool] = {}
-        self._steps = 0
+        self._steps, self._most_steps = 0, _PROOF_STEPS
+
+    @contextmanager
+    def effort(self, steps: int) -> Iterator[None]:
+        """Give up each proof inside after this many steps."""
+        before, self._most_steps = self._most_steps, steps
+        try:
+            yield
+        finally:
+            self._most_steps = before
 
     @contextmanager
     def scope(self) -> Iterator[None]:
@@ -147,7 +156,7 @@ class Bounds:
 
     def at_most(self, a: Term, b: Term) -> bool:
         goal = self.form(b) - self.form(a)
-        self._steps = _PROOF_STEPS
+        self._steps = self._most_steps
         return self._prove(goal)
 
     def below(self, a: Term, b: Term) -> bool:

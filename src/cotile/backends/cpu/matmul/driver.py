@@ -21,6 +21,8 @@ from .thin import Thin, as_thin, emit_thin
 
 # Where A must be converted or gathered, this many strips of it are staged at a time.
 _BAND_STRIPS = 16
+# Most proofs about blocks fail, slowly. One that holds saves little run time.
+_PROOF_STEPS = 10
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,8 @@ class Operands:
 
 
 def emit_mma(ctx: Context, operands: Operands, memo: Memo | None) -> None:
-    _Driver(ctx, operands, memo if isinstance(operands.b, Box) else None).emit()
+    with ctx.bounds.effort(_PROOF_STEPS):
+        _Driver(ctx, operands, memo if isinstance(operands.b, Box) else None).emit()
 
 
 class _Driver:

@@ -13,7 +13,9 @@ from ....ir import PtrType, Value
 from ...addressing import Box
 from ..tiles.context import Context
 from ..tiles.routines import Casts, Copy
-from .streams import DEPTH, GROUP, Across, Dots, Stream, factor_pitch, piece_width
+from .across import Across
+from .dots import Dots
+from .streams import DEPTH, GROUP, Stream, factor_pitch, piece_width
 from .terms import Terms, empty_sum
 
 MOST_ROWS = 16
@@ -36,6 +38,8 @@ def as_thin(
         MOST_ROWS // terms.group,
     )
     few = (rows <= MOST_ROWS) & (rows <= most)
+    # Adding up the lanes of many short dot products costs more than packing B.
+    few &= ctx.b.cmp_ne(b.strides[0], 1) | (depth >= rows * (terms.lanes // 2))
     if alike:
         flip = (columns < rows) & (columns <= max(GROUP, terms.lanes // 2))
         transposed = columns, rows, *acc_t, b.ptr, *b_t, a.ptr, *a_t
@@ -87,8 +91,9 @@ class Thin:
         if terms.group > 1:
             _clear(ctx, zeros, pitch, b.const(0, terms.sums))
         dots = b.cmp_eq(matrix_k, 1)
+        # One vector has the room of a whole group.
+        size = b.select(b.cmp_eq(count, 1), b.index(GROUP), 1) * (DEPTH * terms.group)
         # The last block takes a sliver with it, which would not fill a register.
-        size = DEPTH * terms.group
         blocks = b.max(b.cdiv(depth - terms.span + 1, size), 1)
         with b.scf_for(0, blocks) as block:
             start = block * size
