@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from ..kernels.activations import ACTIVATIONS
 from ..kernels.convolution import (
     DEPTHWISE_LANES,
     Conv2dSpec,
@@ -27,6 +26,7 @@ from .geometry import (
     geometry_of,
     is_channels_last,
 )
+from .parameters import check_activation, flag
 
 # Up to this many channels and filters a group, a sum tap by tap beats a product.
 _DIRECT_WIDTH = 8
@@ -71,7 +71,8 @@ def conv2d(
     after) for each axis. `flip` mirrors the filters, as a true convolution does.
     """
     call = Call("conv2d", out, x=x, w=w, bias=bias, residual=residual)
-    options = _Options(stride, padding, dilation, groups, activation, bool(flip))
+    flip = flag(call, "flip", flip)
+    options = _Options(stride, padding, dilation, groups, activation, flip)
     return _convolve(call, 2, options)
 
 
@@ -91,7 +92,8 @@ def conv1d(
 ) -> Tensor:
     """As `conv2d`, on `[N, C, L]`. The result is contiguous."""
     call = Call("conv1d", out, x=x, w=w, bias=bias, residual=residual)
-    options = _Options(stride, padding, dilation, groups, activation, bool(flip))
+    flip = flag(call, "flip", flip)
+    options = _Options(stride, padding, dilation, groups, activation, flip)
     return _convolve(call, 1, options)
 
 
@@ -100,10 +102,7 @@ def _convolve(call: Call, rank: int, options: _Options) -> Tensor:
     arrays, dtype = call.arrays, call.dtype()
     if w is None:
         raise call.error("argument-type", "'w' is None", "pass the filters")
-    if options.activation not in (None, *ACTIVATIONS):
-        hint = f"pass None or one of {', '.join(ACTIVATIONS)}"
-        problem = f"there is no activation {options.activation!r}"
-        raise call.error("argument-range", problem, hint)
+    check_activation(call, options.activation)
     batched = x.ndim != rank + 1
     x_shape = x.shape if batched else (1, *x.shape)
     geometry = geometry_of(call, x_shape, w.shape, *options[:4], rank)

@@ -27,6 +27,7 @@ from .geometry import (
     geometry_of,
     is_channels_last,
 )
+from .parameters import flag
 
 # The pixels of a filter's gradient are split until there are about this many blocks.
 # The number of threads has no part in it, so it does not change the result.
@@ -149,7 +150,7 @@ def conv2d_backward_data(
     call.require_shape("dy", geometry.output_shape)
     dx, scalars, groups = (
         _result(call, shape),
-        _scalars(geometry, flip),
+        _scalars(geometry, flag(call, "flip", flip)),
         geometry.groups,
     )
     if 0 in shape:
@@ -205,7 +206,7 @@ def conv2d_backward_weights(
     call.require_shape("dy", geometry.output_shape)
     dw, scalars, groups = (
         _result(call, shape),
-        _scalars(geometry, flip),
+        _scalars(geometry, flag(call, "flip", flip)),
         geometry.groups,
     )
     if 0 in shape:

@@ -9,6 +9,7 @@ from ..kernels.pooling import Pair, Pool2dSpec
 from .arrays import Tensor
 from .call import Call
 from .geometry import CHANNELS_LAST, Axis, Ints, ints_of, is_channels_last
+from .parameters import flag
 from .reductions import reduce_axes
 
 # A kernel visits the taps in the padding too.
@@ -57,6 +58,7 @@ def _pool(
     gaps = _pair(call, "dilation", dilation)
     *outer, height, width = x.shape
     axes = map(Axis, (height, width), taps, strides, gaps, pads, pads)
+    ceil_mode = flag(call, "ceil_mode", ceil_mode)
     rows, columns = (_outputs(call, axis, ceil_mode) for axis in axes)
     is_global = taps == (height, width) and pads == (0, 0) and gaps == (1, 1)
     if is_global and not divisor:
@@ -104,7 +106,8 @@ def avg_pool2d(
     """The mean of each window, summed in f32."""
     call = Call("avg_pool2d", out, x=x)
     options = kernel_size, stride, padding, 1, ceil_mode
+    with_padding = flag(call, "count_include_pad", count_include_pad)
     if divisor_override is None:
-        return _pool(call, "mean" if count_include_pad else "mean_inside", *options)
+        return _pool(call, "mean" if with_padding else "mean_inside", *options)
     (divisor,) = ints_of(call, "divisor_override", divisor_override, 1, 1)
     return _pool(call, "divided_sum", *options, divisor)
