@@ -7,9 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support.drivers import compiled
-from support.exports import export_one, failure, load_afresh, run
+from support.exports import Matrix, export_one, failure, load_afresh, run
 from support.gpu_arrays import CuPyArray, GpuArray, install_cupy
+from support.paths import EXAMPLES
 
+import cotile
 from cotile.runtime.exported.library import Options
 
 CHIPS = ("sm_80", "sm_90a", "sm_86")
@@ -80,14 +82,6 @@ def test_a_result_stays_in_its_framework_and_stream(folder, driver, monkeypatch)
     assert (result.get(STREAM) == 2 * A).all()
 
 
-class Matrix(ctypes.Structure):
-    _fields_ = (
-        ("data", ctypes.c_void_p),
-        ("shape", ctypes.c_int64 * 2),
-        ("strides", ctypes.c_void_p),
-    )
-
-
 def test_a_stream_chooses_the_gpu_in_a_typed_call(folder, driver, tmp_path):
     library = ctypes.CDLL(shutil.copy(folder / "lib/libkernels.so", tmp_path))
     given, result = Matrix(GpuArray(driver, A.copy()).address, A.shape), Matrix()
@@ -96,3 +90,10 @@ def test_a_stream_chooses_the_gpu_in_a_typed_call(folder, driver, tmp_path):
     assert driver.launches[-1][2] == STREAM and tuple(result.shape) == A.shape
     assert ctypes.string_at(result.data, A.nbytes) == (2 * A).tobytes()
     library.kernels_free(ctypes.c_void_p(result.data))
+
+
+def test_the_cpp_that_a_kernel_calls_is_compiled_in(driver, tmp_path):
+    cotile.export(EXAMPLES / "hybrid.co", tmp_path / "out", "sm_90a")
+    sums = np.zeros(2, np.float32)
+    load_afresh(tmp_path / "out").row_sums(A.astype(np.float16), sums)
+    assert sums.tolist() == [3, 12]

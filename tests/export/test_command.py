@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support.commands import run_cotile, run_python
-from support.exports import FILL, contents, export_one, failure
+from support.exports import FILL, contents, export_one, failure, load_afresh
 from support.paths import EXAMPLES
 from support.tensors import poisoned, random
 
 import cotile
 from cotile import kernels
-from cotile.arch import host_cpu
+from cotile.arch import host_cpu, runnable_cpus
 from cotile.cli.specs import parse_spec
 from cotile.exporter.names import c_names
 from cotile.ops.tuned import spec_name
@@ -34,8 +34,8 @@ def here(tmp_path, monkeypatch):
     return tmp_path
 
 
-def filled(folder):
-    cotile.load(folder).fill(x := np.zeros(1, np.int32))
+def filled(folder, *variant):
+    load_afresh(folder, *variant).fill(x := np.zeros(1, np.int32))
     return x[0]
 
 
@@ -57,6 +57,15 @@ def test_an_operator_gives_the_kernel_that_it_would_launch(here, capfd):
     a, b, c = random(3, 20), random(20, 9), poisoned(3, 9)
     cotile.load("out").matmul(a, b, c)
     np.testing.assert_allclose(c, a.astype(float) @ b, atol=1e-5)
+
+
+def test_an_operator_for_a_gpu_gives_all_its_kernels_without_running(here, capfd):
+    given = "x=2x8x4x4", "running_mean=f32:8", "running_var=f32:8", "training=true"
+    inputs = (f"--input={each}" for each in given)
+    said = run_cotile(
+        capfd, "export", "ops.batch_norm", *inputs, "-tgfx942", "-oout"
+    ).out
+    assert said.endswith("kernels_batch_statistics, kernels_batch_norm for gfx942\n")
 
 
 def test_specs_are_read_as_the_tuner_lists_them():
@@ -162,6 +171,21 @@ def test_winners_are_taken_only_when_asked_for(here, capfd, monkeypatch):
     store("512", 6)
     assert "has different winners" in export("--tuned").err
     assert not export("--tuned-for", "512").err and filled("out") == 6
+
+
+def test_a_call_runs_the_variant_that_is_named(here, monkeypatch):
+    """Each has a winner of its own, which tells them apart."""
+    monkeypatch.setenv("COTILE_TUNING_DIR", str(here / "winners"))
+    values = {cpu.name: n for n, cpu in enumerate(runnable_cpus(), 10)}
+    for cpu, value in values.items():
+        key = "fill.co:fill", digest_file(Path("fill.co")), this_machine("cpu", cpu)
+        winners.write(winners.Winner(*key, "1", "1", {"VALUE": value}, 1, 2))
+    cotile.export("fill.co", "out", tuned=True)
+    assert filled("out") == 10
+    assert {cpu: filled("out", cpu) for cpu in values} == values
+    for cpu, value in values.items():
+        monkeypatch.setenv("COTILE_CPU", cpu)
+        assert filled("out") == value
 
 
 def test_names_become_distinct_identifiers():

@@ -1,13 +1,17 @@
 """An export for GPUs of both makers, on the mock of HIP."""
 
+import ctypes
+import shutil
+
 import numpy as np
 import pytest
 from support.drivers import compiled
-from support.exports import failure, load_afresh
+from support.exports import Matrix, failure, load_afresh
 from support.gpu_arrays import GpuArray
 from support.paths import ROOT
 
 import cotile
+from cotile.runtime.exported.library import Options
 
 A = np.arange(6, dtype=np.float32).reshape(2, 3)
 
@@ -36,6 +40,21 @@ def test_the_code_for_the_chip_runs(folder, make_driver, chip):
     a, c = GpuArray(driver, A.T.copy()).of(np.transpose), GpuArray(driver, c)
     add(a, 2 * A, c)
     assert (c.get() == 3 * A).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "waits"), [({}, 1), ({"stream": 80}, 0), ({"stream": 80, "wait": 1}, 1)]
+)
+def test_a_typed_call_waits_unless_it_has_a_stream(
+    folder, driver, tmp_path, options, waits
+):
+    driver.learn(compiled("add", "gfx942"))
+    library = ctypes.CDLL(shutil.copy(folder / "lib/libkernels.so", tmp_path))
+    a, c = GpuArray(driver, A.copy()), GpuArray(driver, 0 * A)
+    tensors = (Matrix(each.address, A.shape) for each in (a, a, c))
+    assert library.kernels_add(*tensors, ctypes.byref(Options(**options))) == 0
+    assert (c.get() == 2 * A * waits).all()
+    assert (c.get(80) == 2 * A).all()
 
 
 def test_another_chip_gets_an_error(folder, make_driver):

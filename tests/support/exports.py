@@ -1,5 +1,6 @@
 """Small exports, and programs that use them."""
 
+import ctypes
 import subprocess
 
 import pytest
@@ -16,6 +17,16 @@ FILL = """
 #endif
 __co__ void fill(s32 [N] x) { parallel i by N : block x.at(i) = VALUE; }
 """
+
+
+class Matrix(ctypes.Structure):
+    """A tensor of two axes, as a typed function takes it."""
+
+    _fields_ = (
+        ("data", ctypes.c_void_p),
+        ("shape", ctypes.c_int64 * 2),
+        ("strides", ctypes.c_void_p),
+    )
 
 
 def run(*command, **options):
