@@ -68,6 +68,12 @@ def test_one_image_no_image_and_out():
     assert ops.avg_pool2d(x[:0], 3, 2, 1).shape == (0, 3, 2, 36)
 
 
+def test_an_empty_stride_is_the_window():
+    x = np.arange(16, dtype=np.float32).reshape(1, 4, 4)
+    with on("sim"):
+        assert ops.max_pool2d(x, 2, []).tolist() == [[[5, 7], [13, 15]]]
+
+
 @pytest.mark.parametrize(
     ("shape", "options", "code"),
     [

@@ -60,8 +60,6 @@ class AttentionSpec(SourceSpec):
         require_choice("lengths", self.lengths, (None, *INDICES))
         require_choice("mask", self.mask, (None, "i1", *FLOATS))
         require_choice("sinks", self.sinks, (None, *FLOATS))
-        require_choice("stats", self.stats, (False, True))
-        require_choice("split", self.split, (False, True))
         require_int("group", self.group)
         if self.page_size is not None:
             require_int("page_size", self.page_size)

@@ -9,37 +9,22 @@ from typing import TYPE_CHECKING
 from .activations import activation_macro, require_activation
 from .spec import (
     FLOATS,
+    Pair,
     Recipe,
     SourceSpec,
     build_spec,
     co_type,
     is_gpu,
     require_choice,
-    require_int,
+    require_pair,
     tunable,
 )
 
 if TYPE_CHECKING:
     from ..ir import KernelDef
 
-Pair = tuple[int, int]
-
 # The fewest channels that `DepthwiseConv2dSpec` takes.
 DEPTHWISE_LANES = 32
-
-
-def _require_flags(spec: object, *names: str) -> None:
-    for name in names:
-        require_choice(name, getattr(spec, name), (False, True))
-
-
-def _require_pairs(spec: object, *names: str) -> None:
-    for name in names:
-        pair = getattr(spec, name)
-        if not isinstance(pair, tuple) or len(pair) != 2:
-            raise ValueError(f"{name} is {pair!r}: give a tuple of two ints")
-        for axis, value in enumerate(pair):
-            require_int(f"{name}[{axis}]", value)
 
 
 @dataclass(frozen=True)
@@ -62,8 +47,8 @@ class _Convolution(SourceSpec):
     def check(self, arch: str) -> None:
         require_choice("dtype", self.dtype, FLOATS)
         require_activation(self.activation)
-        _require_flags(self, "channels_last", "flip", "bias", "residual")
-        _require_pairs(self, "taps", "stride", "dilation")
+        for name in ("taps", "stride", "dilation"):
+            require_pair(name, getattr(self, name))
 
     def candidates(self, arch: str) -> Mapping[str, Sequence[int]]:
         return {name: (n // 2, n, 2 * n) for name, n in self.defaults(arch).items()}
@@ -109,7 +94,6 @@ class Conv2dSpec(_Convolution):
 
     def check(self, arch: str) -> None:
         super().check(arch)
-        _require_flags(self, "grouped", "pointwise")
         if self.pointwise and not self.taps == self.stride == (1, 1):
             raise ValueError(
                 f"taps is {self.taps} and stride is {self.stride}: "
@@ -150,7 +134,7 @@ class DirectConv2dSpec(_Convolution):
 
     def check(self, arch: str) -> None:
         super().check(arch)
-        _require_pairs(self, "group")
+        require_pair("group", self.group)
 
     def defaults(self, arch: str) -> Mapping[str, int]:
         if is_gpu(arch):

@@ -11,15 +11,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from .pooling import Pair, require_pair
 from .spec import (
     FLOATS,
+    Pair,
     Recipe,
     SourceSpec,
     build_spec,
     co_type,
     is_gpu,
     require_choice,
+    require_pair,
     tunable,
 )
 
@@ -69,10 +70,6 @@ class _WeightGradient(_Gradient):
 
     partial: bool = False
 
-    def check(self, arch: str) -> None:
-        super().check(arch)
-        require_choice("partial", self.partial, (False, True))
-
     def _macros(self, arch: str) -> dict[str, object]:
         result = "f32" if self.partial else co_type(self.dtype)
         return super()._macros(arch) | {"RESULT": result}
@@ -110,7 +107,6 @@ class _Depthwise(_Gradient):
 
     def check(self, arch: str) -> None:
         super().check(arch)
-        require_choice("flip", self.flip, (False, True))
         for name in ("taps", "stride", "dilation"):
             require_pair(name, getattr(self, name))
 

@@ -52,7 +52,6 @@ class MatmulSpec(TiledProductSpec):
     def check(self, arch: str) -> None:
         super().check(arch)
         require_choice("batch_axes", self.batch_axes, range(MAX_BATCH_AXES + 1))
-        require_choice("bias", self.bias, (False, True))
         require_activation(self.activation)
 
     def recipe(self, arch: str) -> Recipe:

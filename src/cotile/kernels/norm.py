@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from .rows import RowsSpec, require_beside, require_flags
+from .rows import RowsSpec, require_beside
 from .spec import Recipe, build_spec, co_type
 
 if TYPE_CHECKING:
@@ -23,7 +23,6 @@ class NormSpec(RowsSpec):
 
     def check(self, arch: str) -> None:
         super().check(arch)
-        require_flags(self, "centred", "weight", "bias")
         require_beside("param_dtype", self.param_dtype, self.dtype)
 
     def recipe(self, arch: str) -> Recipe:

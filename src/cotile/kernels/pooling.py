@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 
 from .spec import (
     FLOATS,
+    Pair,
     Recipe,
     SourceSpec,
     build_spec,
     co_type,
     is_gpu,
     require_choice,
-    require_int,
+    require_pair,
     tunable,
 )
 
@@ -24,15 +25,6 @@ if TYPE_CHECKING:
 # The means divide by the taps in the padded image, by those in the image itself, and
 # by a given number.
 POOLINGS = ("max", "mean", "mean_inside", "divided_sum")
-
-Pair = tuple[int, int]
-
-
-def require_pair(name: str, pair: object, least: int = 1) -> None:
-    if not isinstance(pair, tuple) or len(pair) != 2:
-        raise ValueError(f"{name} is {pair!r}: give a tuple (vertical, horizontal)")
-    for item in pair:
-        require_int(f"an item of {name}", item, least)
 
 
 @dataclass(frozen=True)
@@ -61,7 +53,6 @@ class Pool2dSpec(SourceSpec):
     def check(self, arch: str) -> None:
         require_choice("mode", self.mode, POOLINGS)
         require_choice("dtype", self.dtype, FLOATS)
-        require_choice("channels_last", self.channels_last, (False, True))
         for name in ("window", "stride", "padding", "dilation"):
             require_pair(name, getattr(self, name), int(name != "padding"))
         if self.mode != "max" and self.dilation != (1, 1):

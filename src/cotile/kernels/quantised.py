@@ -18,7 +18,7 @@ from .spec import (
     require_int,
     tunable,
 )
-from .tiled_product import FEW_ROWS, TiledProductSpec
+from .tiled_product import TiledProductSpec
 
 if TYPE_CHECKING:
     from ..ir import KernelDef
@@ -91,7 +91,6 @@ class ScaledMatmulSpec(TiledProductSpec):
         super().check(arch)
         require_choice("b_dtype", self.b_dtype, partners_of(self.a_dtype))
         require_choice("out_dtype", self.out_dtype, FLOATS)
-        require_choice("bias", self.bias, (False, True))
         require_int("block_m", self.block_m)
         require_int("block_n", self.block_n)
         depth = self._summed_apart(arch)
@@ -110,7 +109,7 @@ class ScaledMatmulSpec(TiledProductSpec):
             # RDNA has too few registers for two large accumulators.
             tiles.update(tile_m=64, tile_n=64)
         if not is_gpu(arch):
-            tiles.update(tile_m=FEW_ROWS if self.few_rows else 256, tile_n=128)
+            tiles["tile_n"] = 128
         tile_k = max(n for n in range(1, tiles["tile_k"] + 1) if depth % n == 0)
         return {**tiles, "tile_k": tile_k}
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from .rows import AxisSpec, require_flags
+from .rows import AxisSpec
 from .spec import Recipe, build_spec, co_type, require_choice
 
 if TYPE_CHECKING:
@@ -50,7 +50,6 @@ class ReduceSpec(AxisSpec):
     def check(self, arch: str) -> None:
         super().check(arch)
         require_choice("mode", self.mode, _MODES)
-        require_flags(self, "first", "last")
 
     def recipe(self, arch: str) -> Recipe:
         mode, data = _MODES[self.mode], co_type(self.dtype)
@@ -71,10 +70,6 @@ class ArgmaxSpec(AxisSpec):
     """`argmax(x, y)`, where `y` is i64 `[M]` or `[O, I]`. With `least` it is argmin."""
 
     least: bool = False
-
-    def check(self, arch: str) -> None:
-        super().check(arch)
-        require_flags(self, "least")
 
     def recipe(self, arch: str) -> Recipe:
         sign = "-1.0f" if self.least else "1.0f"

@@ -51,10 +51,6 @@ class AxisSpec(RowsSpec):
     tile: int | None = tunable()
     depth: int | None = tunable()
 
-    def check(self, arch: str) -> None:
-        super().check(arch)
-        require_flags(self, "columns")
-
     def defaults(self, arch: str) -> Mapping[str, int]:
         if not self.columns:
             return super().defaults(arch)

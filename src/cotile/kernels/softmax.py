@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from .rows import AxisSpec, require_flags
+from .rows import AxisSpec
 from .spec import Recipe, build_spec, is_gpu
 
 if TYPE_CHECKING:
@@ -17,10 +17,6 @@ class SoftmaxSpec(AxisSpec):
     """`softmax(x, y)`, on tensors of one shape."""
 
     log: bool = False
-
-    def check(self, arch: str) -> None:
-        super().check(arch)
-        require_flags(self, "log")
 
     def recipe(self, arch: str) -> Recipe:
         macros = {**self.macros(), "LOG": int(self.log)}

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 SOURCES = Path(__file__).parent / "sources"
 FLOATS = ("f32", "f16", "bf16")
 
+Pair = tuple[int, int]
+
 _Spec = TypeVar("_Spec", bound="SourceSpec")
 
 
@@ -59,13 +61,23 @@ def require_int(name: str, value: object, least: int = 1) -> None:
         raise ValueError(f"{name} is {value!r}: give an int of at least {least}")
 
 
+def require_pair(name: str, pair: object, least: int = 1) -> None:
+    if not isinstance(pair, tuple) or len(pair) != 2:
+        raise ValueError(f"{name} is {pair!r}: give a tuple of two ints")
+    for axis, value in enumerate(pair):
+        require_int(f"{name}[{axis}]", value, least)
+
+
 @dataclass(frozen=True)
 class SourceSpec(ABC):
     """What a family of the library states. Sizes are not part of a spec."""
 
     @abstractmethod
     def check(self, arch: str) -> None:
-        """Raise `ValueError` with the values and the fix. Every tile is set."""
+        """Raise `ValueError` with the values and the fix.
+
+        Every tile is set, and every flag is a bool.
+        """
 
     @abstractmethod
     def recipe(self, arch: str) -> Recipe:
@@ -90,6 +102,9 @@ class SourceSpec(ABC):
     def resolved(self: _Spec, arch: str) -> _Spec:
         """This spec with the target's defaults. Raises `ValueError` if it is bad."""
         require_choice("arch", arch, TARGETS)
+        for name in (f.name for f in fields(self) if type(f.default) is bool):
+            if type(value := getattr(self, name)) is not bool:
+                raise ValueError(f"{name} is {value!r}: give True or False")
         stated = {name: n for name, n in self.tiles.items() if n is not None}
         for name, value in stated.items():
             require_int(name, value)

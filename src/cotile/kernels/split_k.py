@@ -29,7 +29,6 @@ class SplitKSpec(TiledProductSpec):
 
     def check(self, arch: str) -> None:
         super().check(arch)
-        require_choice("bias", self.bias, (False, True))
         require_activation(self.activation)
 
     def defaults(self, arch: str) -> Mapping[str, int]:

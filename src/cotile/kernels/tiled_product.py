@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..ir.types import scalar_type
-from .spec import Recipe, SourceSpec, is_gpu, require_choice, tunable
+from .spec import Recipe, SourceSpec, is_gpu, tunable
 
 # The rows of a matrix instruction.
 FEW_ROWS = 16
@@ -33,14 +33,14 @@ class TiledProductSpec(SourceSpec):
         """Raises `ValueError` if the family does not take it."""
 
     def check(self, arch: str) -> None:
-        for name in ("transposed_a", "transposed_b", "few_rows"):
-            require_choice(name, getattr(self, name), (False, True))
+        """`defaults` has checked the type of the operands."""
 
     def defaults(self, arch: str) -> Mapping[str, int]:
         # A row of 128 bytes is a line of a GPU's cache, and the widest swizzle.
         tile_k = 128 // scalar_type(self.operand_dtype).size
         if not is_gpu(arch):
-            return {"tile_m": 256, "tile_n": 256, "tile_k": 128}
+            tile_m = FEW_ROWS if self.few_rows else 256
+            return {"tile_m": tile_m, "tile_n": 256, "tile_k": 128}
         if self.few_rows:
             return {"tile_m": FEW_ROWS, "tile_n": 64, "tile_k": 2 * tile_k}
         if arch.startswith("gfx1"):

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from functools import cache
 
-from ..kernels.pooling import Pair, Pool2dSpec
+from ..kernels.pooling import Pool2dSpec
+from ..kernels.spec import Pair
 from .arrays import Tensor
 from .call import Call
 from .geometry import CHANNELS_LAST, Axis, Ints, ints_of, is_channels_last
@@ -18,7 +19,7 @@ _MAX_PADDING = 1024
 _spec = cache(Pool2dSpec)
 
 
-def _pair(call: Call, name: str, given: Ints, least: int = 1) -> Pair:
+def _pair(call: Call, name: str, given: object, least: int = 1) -> Pair:
     vertical, horizontal = ints_of(call, name, given, 2, least)
     return vertical, horizontal
 
@@ -53,7 +54,8 @@ def _pool(
         hint = "pass [N, C, H, W] or [C, H, W]"
         raise call.error("argument-rank", f"'x' has the shape {list(x.shape)}", hint)
     taps = _pair(call, "kernel_size", window)
-    strides = taps if stride is None else _pair(call, "stride", stride)
+    is_default = stride is None or (isinstance(stride, tuple | list) and not stride)
+    strides = taps if is_default else _pair(call, "stride", stride)
     pads = _pair(call, "padding", padding, 0)
     gaps = _pair(call, "dilation", dilation)
     *outer, height, width = x.shape
