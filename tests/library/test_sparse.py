@@ -25,6 +25,24 @@ def test_a_compressed_matrix_multiplies_as_the_dense_one(place):
         a[30, 8:12] = 1, np.nan, 0, 1
         with pytest.raises(LaunchError, match=r"x\[30, 8:12\] has 3 elements"):
             ops.compress_sparse(a)
+        positions[35, 17] = 0x54
+        out = np.zeros_like(result)
+        with pytest.raises(LaunchError, match=r"positions\[35, 17\] is 0x54"):
+            ops.sparse_matmul(values, positions, b.T, out=out)
+        assert not out.any()
+
+
+def test_every_byte_of_positions_is_judged():
+    values, b = np.ones((1, 4), np.float16), np.ones((8, 1), np.float16)
+    nibbles = [first | second << 2 for second in range(4) for first in range(second)]
+    for byte in range(256):
+        positions = np.array([[byte]], np.uint8)
+        if byte % 16 in nibbles and byte // 16 in nibbles:
+            assert ops.sparse_matmul(values, positions, b) == 4
+        else:
+            with pytest.raises(LaunchError, match=f"is {byte:#04x}"):
+                ops.sparse_matmul(values, positions, b)
+    assert ops.sparse_matmul(values, positions, b, check=False).shape == (1, 1)
 
 
 def test_the_stored_format_is_fixed():

@@ -20,11 +20,13 @@ SPARSE_RESULTS = {**{dtype: dtype for dtype in FLOATS}, "i8": "i32"}
 class SparseMatmulSpec(TiledProductSpec):
     """`sparse_matmul(values, positions, b, c)`. `tile_k` is a multiple of 8.
 
-    `few_columns` chooses default tiles for up to `FEW_ROWS` columns of B.
+    `few_columns` chooses default tiles for up to `FEW_ROWS` columns of B. If
+    `checked`, a nibble of `positions` that is not valid fails the call.
     """
 
     dtype: str = "f16"
     few_columns: bool = False
+    checked: bool = True
 
     @property
     def operand_dtype(self) -> str:
@@ -35,7 +37,6 @@ class SparseMatmulSpec(TiledProductSpec):
         super().check(arch)
         require_choice("transposed_a", self.transposed_a, (False,))
         require_choice("few_rows", self.few_rows, (False,))
-        require_choice("few_columns", self.few_columns, (False, True))
         if self.tile_k and self.tile_k % 8:
             raise ValueError(f"tile_k is {self.tile_k}: give a multiple of 8")
 
@@ -54,7 +55,12 @@ class SparseMatmulSpec(TiledProductSpec):
 
     def recipe(self, arch: str) -> Recipe:
         out = co_type(SPARSE_RESULTS[self.dtype])
-        return self.recipe_of("sparse_matmul.co", T=co_type(self.dtype), OUT=out)
+        return self.recipe_of(
+            "sparse_matmul.co",
+            T=co_type(self.dtype),
+            OUT=out,
+            CHECKED=int(self.checked),
+        )
 
 
 @dataclass(frozen=True)

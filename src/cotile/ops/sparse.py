@@ -10,6 +10,7 @@ from ..kernels.tiled_product import FEW_ROWS
 from .arrays import Tensor
 from .call import Call
 from .operands import oriented, require_depth, require_rank
+from .parameters import flag
 
 _compress_spec = cache(CompressSparseSpec)
 _matmul_spec = cache(SparseMatmulSpec)
@@ -45,9 +46,17 @@ def compress_sparse(x: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def sparse_matmul(
-    values: Tensor, positions: Tensor, b: Tensor, *, out: Tensor = None
+    values: Tensor,
+    positions: Tensor,
+    b: Tensor,
+    *,
+    check: bool = True,
+    out: Tensor = None,
 ) -> Tensor:
-    """`a @ b`, where `values` and `positions` are what `compress_sparse(a)` gave."""
+    """`a @ b`, where `values` and `positions` are what `compress_sparse(a)` gave.
+
+    `check` refuses other positions before anything is written. A GPU's call then waits.
+    """
     call = Call("sparse_matmul", out, values=values, positions=positions, b=b)
     values, positions, b = call.tensors
     for name, x in zip(("values", "positions", "b"), call.tensors, strict=True):
@@ -59,6 +68,23 @@ def sparse_matmul(
     require_depth(call, depth, b)
     c = call.output((rows, b.shape[1]), SPARSE_RESULTS[dtype])
     b, transposed = oriented(call, b, -2)
-    spec = _matmul_spec(dtype, c.shape[1] <= FEW_ROWS, transposed_b=transposed)
-    call.run(spec, values, positions, b, c)
+    spec = _matmul_spec(
+        dtype,
+        c.shape[1] <= FEW_ROWS,
+        flag(call, "check", check),
+        transposed_b=transposed,
+    )
+    try:
+        call.run(spec, values, positions, b, c)
+    except LaunchError as error:
+        if error.diagnostics[0].code != "assertion":
+            raise
+        low, high = positions & 15, positions >> 4
+        faults = (low % 4 >= low // 4) | (high % 4 >= high // 4)
+        row, column = divmod(int((faults * 1).argmax()), faults.shape[1])
+        problem = f"positions[{row}, {column}] is {int(positions[row, column]):#04x}"
+        hint = (
+            "pass what compress_sparse gave: each nibble is i0 | i1 << 2, with i0 < i1"
+        )
+        raise call.error("argument-range", problem, hint) from None
     return call.finish(c)
