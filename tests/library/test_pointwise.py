@@ -242,6 +242,8 @@ def vector(dtype, *values):
         ("add", [vector("i4", 1), 0.5], vector("f32", 1.5)),
         ("add", [vector("f16", 1), vector("bf16", 2)], vector("f32", 3)),
         ("add", [vector("f16", 1), np.array(2, "f")], vector("f16", 3)),
+        ("mul", [vector("f16", 0.5), np.array(2**16, "f")], vector("f16", 2**15)),
+        ("div", [vector("f16", 8, 4), np.array(2**16)], vector("f16", 2**-13, 2**-14)),
         ("add", [vector("?", 0, 1, 1), vector("?", 0, 0, 1)], vector("?", 0, 1, 1)),
         ("div", [vector("i4", 7, 1), vector("i4", 2, 0)], vector("f32", 3.5, np.inf)),
         ("abs", [vector("i1", -128, -5)], vector("i1", -128, 5)),

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from ..ir import KernelDef
 
 RANK = 4
-FORMS = ("tensor", "column", "scalar", "result")
+FORMS = ("tensor", "column", "exact", "scalar", "result")
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class PointwiseSpec(SourceSpec):
 
     - `"tensor"`, the default, has the shape of `y`;
     - `"column"` is `[K, L, M, 1]`;
+    - `"exact"` is a column that is not rounded to a narrow `dtype`;
     - `"scalar"` is a number;
     - `"result"` is `y` itself, and takes no argument.
 

@@ -64,9 +64,12 @@ def _typed(op: str, mode: str, inputs: Sequence[_Operand]) -> tuple[str, str]:
     raise _error(op, "argument-dtype", problem, "convert them to numbers")
 
 
-def _form(x: _Operand, view: Layout) -> str:
+def _form(x: _Operand, view: Layout, mode: str, dtype: str) -> str:
     if x.shape is None:
         return "scalar"
+    is_rounded = dtype in ("f16", "bf16") and x.dtype not in (dtype, "i1")
+    if is_rounded and not (x.shape or MODES[mode].predicate):
+        return "exact"
     return "result" if x.is_out else "tensor" if view.strides[-1] else "column"
 
 
@@ -84,10 +87,13 @@ def _plan(op: str, mode: str, inputs: Sequence[_Operand], out: Layout | None) ->
     order = memory_order([result] if result else layouts)
     result = result or dense(shape, order)
     views = merged([*layouts, result], order, RANK)
-    forms = tuple(map(_form, inputs, views or layouts))
+    forms = tuple(
+        _form(x, view, mode, dtype)
+        for x, view in zip(inputs, views or layouts, strict=False)
+    )
     if views is not None:
         for n, form in enumerate(forms):
-            if form == "column":
+            if form in ("column", "exact"):
                 views[n] = Layout((*views[n].shape[:-1], 1), views[n].strides)
     dtypes = tuple(None if x.shape is None else x.dtype for x in inputs)
     spec = PointwiseSpec(mode, dtype, forms, dtypes)
