@@ -98,6 +98,15 @@ def test_several_pieces_and_a_large_mean(last, shape):
     check_training(x)
 
 
+@pytest.mark.parametrize("place", ["cpu", "sim"])
+@both_formats
+def test_short_rows_are_folded(place, last):
+    x = batch(last, (9, 3, 2, 3)).copy(order="K") + 100
+    x[4, 1, 1, 2] = np.nan
+    with on(place):
+        check_training(x)
+
+
 @pytest.mark.parametrize(
     ("last", "dtype", "beside"), [(False, "f16", "f32"), (True, "bf16", "bf16")]
 )

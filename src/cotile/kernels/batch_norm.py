@@ -3,34 +3,42 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from .activations import activation_macro, require_activation
-from .rows import RowsSpec, require_beside, require_flags
-from .spec import Recipe, build_spec, co_type, is_gpu, tunable
+from .rows import RowsSpec, require_beside
+from .spec import Recipe, build_spec, co_type, is_gpu, require_choice, tunable
 
 if TYPE_CHECKING:
     from ..ir import KernelDef
+
+_FOLDS = (None, "pixels", "planes")
 
 
 @dataclass(frozen=True)
 class _ChannelsSpec(RowsSpec):
     """A batch is `[images * C, pixels]`, or `[images * pixels, C]` if `channels_last`.
 
-    `stats_dtype` is the type of the statistics that the kernel is given.
+    `stats_dtype` is the type of the statistics that the kernel is given. With
+    `channels_last`, `fold` lets a row hold several "pixels", or the `C` "planes" of an
+    image.
     """
 
     channels_last: bool = False
     stats_dtype: str | None = None
+    fold: str | None = field(default=None, kw_only=True)
 
     def check(self, arch: str) -> None:
         super().check(arch)
-        require_flags(self, "channels_last")
         require_beside("stats_dtype", self.stats_dtype, self.dtype)
+        require_choice("fold", self.fold, _FOLDS if self.channels_last else (None,))
 
     def macros(self) -> dict[str, object]:
-        layout = {"CHANNELS_LAST": int(self.channels_last)}
+        layout = {
+            "CHANNELS_LAST": int(self.channels_last),
+            "FOLD": _FOLDS.index(self.fold),
+        }
         return (
             super().macros() | layout | {"S": co_type(self.stats_dtype or self.dtype)}
         )
@@ -51,7 +59,7 @@ class _SummingSpec(_ChannelsSpec):
     def candidates(self, arch: str) -> Mapping[str, Sequence[int]]:
         if not self.channels_last:
             return {"length": (4096, 16384, 32768)}
-        return {"length": (32, 64, 128), "tile": (128, 512, 1024)}
+        return {"length": (16, 32, 64, 128), "tile": (128, 512, 1024)}
 
 
 @dataclass(frozen=True)
@@ -69,7 +77,6 @@ class BatchNormSpec(_ChannelsSpec):
 
     def check(self, arch: str) -> None:
         super().check(arch)
-        require_flags(self, "variance", "weight", "bias")
         require_beside("param_dtype", self.param_dtype, self.dtype)
         require_activation(self.activation)
 
@@ -93,10 +100,6 @@ class BatchStatisticsSpec(_SummingSpec):
 
     running: bool = False
 
-    def check(self, arch: str) -> None:
-        super().check(arch)
-        require_flags(self, "running")
-
     def recipe(self, arch: str) -> Recipe:
         macros = self.macros() | {"RUNNING": int(self.running)}
         return Recipe("batch_statistics.co", macros)
@@ -111,7 +114,7 @@ class BatchNormBackwardSpec(_SummingSpec):
 
     def check(self, arch: str) -> None:
         super().check(arch)
-        require_flags(self, "weight")
+        require_choice("fold", self.fold, (None,))
         require_beside("param_dtype", self.param_dtype, self.dtype)
 
     def defaults(self, arch: str) -> Mapping[str, int]:

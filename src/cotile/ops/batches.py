@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 from math import prod
+from typing import Any
 
 from ..kernels.batch_norm import (
     BatchNormBackwardSpec,
     BatchNormSpec,
     BatchStatisticsSpec,
 )
+from ..kernels.spec import is_gpu
 from .arrays import Tensor
 from .call import Call
 from .parameters import check_activation, dtype_beside, flag, number, present
+
+# Rows shorter than this leave a vector's lanes idle. They are folded into longer ones.
+_SHORT_ROW, _FOLDED_ROW = 16, 256
+# Fewer folded rows do not repay the tables of one value a column.
+_LEAST_ROWS = 8
+# Rows this wide meet in few sets of a CPU's cache, which then holds only so many.
+_WIDE_ROW, _WIDE_LENGTH = 512, 16
 
 
 class _Batch:
@@ -35,8 +44,24 @@ class _Batch:
             self.order = list(range(x.ndim))
             self._view = images * self.channels, pixels
 
-    def matrix(self, tensor: Tensor) -> Tensor:
-        return self.call.arrays.permute(tensor, self.order).reshape(self._view)
+    def matrix(self, tensor: Tensor, shape: tuple[int, int] | None = None) -> Tensor:
+        return self.call.arrays.permute(tensor, self.order).reshape(shape or self._view)
+
+    def folded(self) -> tuple[tuple[int, int], dict[str, Any]]:
+        """The shape of a matrix with longer rows, if it needs them, and its fields."""
+        (rows, length), count, fold = self._view, 1, None
+        arrays = self.call.arrays
+        is_short = rows > 0 and 0 < length < _SHORT_ROW
+        if is_short and arrays.is_contiguous(arrays.permute(self.x, self.order)):
+            if self.channels_last:
+                most = min(_FOLDED_ROW // length, rows // _LEAST_ROWS)
+                count = next((n for n in range(most, 1, -1) if rows % n == 0), 1)
+            elif rows >= _LEAST_ROWS * self.channels:
+                count = self.channels
+        if count > 1:
+            fold = "pixels" if self.channels_last else "planes"
+        fields = {"channels_last": self.channels_last or count > 1, "fold": fold}
+        return (rows // count, length * count), fields
 
     def per_channel(self, **tensors: Tensor) -> str:
         """Checks tensors of `[C]`, and gives their type."""
@@ -56,23 +81,27 @@ class _Batch:
         call = self.call
         found = [call.empty((self.channels,), "f32") for _ in range(2)]
         stats_dtype = call.arrays.dtype(running[0]) if running else None
+        shape, layout = self.folded()
+        if (
+            layout["channels_last"]
+            and shape[1] >= _WIDE_ROW
+            and not is_gpu(call.target)
+        ):
+            layout["length"] = _WIDE_LENGTH
         spec = BatchStatisticsSpec(
-            self.dtype,
-            channels_last=self.channels_last,
-            stats_dtype=stats_dtype,
-            running=bool(running),
+            self.dtype, stats_dtype=stats_dtype, running=bool(running), **layout
         )
-        call.run(spec, self.matrix(self.x), *found, eps, *running)
+        call.run(spec, self.matrix(self.x, shape), *found, eps, *running)
         return found
 
     def normalise(
         self, y: Tensor, stats: list[Tensor], weight: Tensor, bias: Tensor, *eps: float
     ) -> Tensor:
         """With `eps`, the second of `stats` is a variance."""
-        call = self.call
+        call, (shape, layout) = self.call, self.folded()
         spec = BatchNormSpec(
             self.dtype,
-            channels_last=self.channels_last,
+            **layout,
             stats_dtype=call.arrays.dtype(stats[0]),
             variance=bool(eps),
             weight=weight is not None,
@@ -81,7 +110,8 @@ class _Batch:
             activation=self.activation,
         )
         params = present(weight, bias)
-        call.run(spec, self.matrix(self.x), *stats, *params, *eps, self.matrix(y))
+        x, to = self.matrix(self.x, shape), self.matrix(y, shape)
+        call.run(spec, x, *stats, *params, *eps, to)
         return call.finish(y)
 
 

@@ -9,16 +9,31 @@
     apply {r, i} in [min(BAND, M - p * BAND), min(WORK, N - q * WORK)]
 #define ELEMENT at(p * BAND + r, q * WORK + i)
 
+// Short rows may be folded into longer ones, in which a channel has several SPOTS: those
+// of whole pixels in turn (FOLD 1), or those of its plane side by side (FOLD 2).
+#if FOLD
+#define COLUMNS N
+#define SPOTS (N / max(C, 1))
+#else
+#define COLUMNS C
+#define SPOTS 1
+#endif
+#if FOLD == 1
+#define COLUMN_OF(channel, spot) ((spot) * C + (channel))
+#else
+#define COLUMN_OF(channel, spot) ((channel) * SPOTS + (spot))
+#endif
+
 // A channel's COUNT values are cut into PIECES, and `piece` has VALUES of them. A block
 // takes one piece of one or more channels, and its threads or lanes go along memory.
 #if CHANNELS_LAST
 #define CHANNEL (q * WORK + i)
-#define COUNT M
+#define COUNT (M * SPOTS)
 #define PIECES cdiv(M, LENGTH)
 #define VALUES min(LENGTH, M - piece * LENGTH)
-#define EACH_PIECE                                       \
-  parallel {piece, q} by [PIECES, cdiv(C, TILE)] : block \
-    apply i in min(TILE, C - q * TILE)
+#define EACH_PIECE                                             \
+  parallel {piece, q} by [PIECES, cdiv(COLUMNS, TILE)] : block \
+    apply i in min(TILE, COLUMNS - q * TILE)
 #define OWNER (q * TILE + i)
 #define EACH_VALUE foreach j in VALUES
 #define VALUE at(piece * LENGTH + j, OWNER)
