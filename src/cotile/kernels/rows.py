@@ -8,12 +8,6 @@ from dataclasses import dataclass
 from .spec import FLOATS, SourceSpec, co_type, is_gpu, require_choice, tunable
 
 
-def require_flags(spec: object, *names: str) -> None:
-    for name in names:
-        if type(value := getattr(spec, name)) is not bool:
-            raise ValueError(f"{name} is {value!r}: give True or False")
-
-
 def require_beside(name: str, value: str | None, dtype: str) -> None:
     """A small tensor beside data of `dtype` has that type, which None means, or f32."""
     require_choice(name, value, dict.fromkeys((None, dtype, "f32")))
