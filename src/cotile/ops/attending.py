@@ -24,6 +24,7 @@ _ALIGNMENTS = {"top_left": False, "bottom_right": True}
 # Keys are split among blocks until a device has enough of those.
 _GPU_BLOCKS = 256
 _KEYS_WORTH_A_BLOCK = 256
+_FEW_ROWS = (1, 2, 4, 6, 8, 16)
 _USUAL_ROWS = 64
 
 _spec = lru_cache(maxsize=1024)(AttentionSpec)
@@ -133,9 +134,13 @@ def _attend(
 
 def _row_class(rows: int) -> int | None:
     """Few enough values that a model compiles few kernels. None is for long ones."""
-    if rows <= 16:
-        return 1 << (rows - 1).bit_length()
-    return None if rows > 512 or -rows % 64 < 32 else 32
+    if rows <= _FEW_ROWS[-1]:
+        return next(tile for tile in _FEW_ROWS if rows <= tile)
+    if rows > 512:
+        return None
+    # A narrower tile is a little slower, so it has to save more than a few rows.
+    tile = min((64, 48, 32), key=lambda tile: -(-rows // tile) * (tile + 2))
+    return None if tile == 64 else tile
 
 
 def _require_rank(call: Call, name: str, x: Tensor, axes: tuple[str, ...]) -> None:
