@@ -30,7 +30,7 @@ def test_any_count_of_parts_gives_the_product(place):
     assert_close(empty, np.tile(np.maximum(bias, 0), (5, 1)))
 
 
-def test_linear_gives_the_same_bits_on_any_count_of_threads():
+def test_linear_splits_a_deep_product_alike_on_any_count_of_threads():
     x, weight = normal(8, 9000, dtype="f16"), normal(40, 9000, dtype="f16")
     bias, before = normal(40, dtype="f16"), cotile.get_num_threads()
     splits = split_count("cpu", 8, 40, 9000)
