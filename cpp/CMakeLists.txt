@@ -26,14 +26,15 @@ if(COTILE_ENGINE_FUZZ)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-add_library(engine
+add_library(cotile_engine
   src/api.cpp src/globals.cpp src/literals.cpp src/model.cpp src/printer.cpp
   src/reader.cpp src/templates.cpp src/text.cpp src/tokens.cpp src/verifier.cpp)
-add_library(cotile::engine ALIAS engine)
-target_include_directories(engine PUBLIC
+add_library(cotile::engine ALIAS cotile_engine)
+target_include_directories(cotile_engine PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-set_target_properties(engine PROPERTIES
+set_target_properties(cotile_engine PROPERTIES
+  EXPORT_NAME engine
   OUTPUT_NAME cotile-engine
   POSITION_INDEPENDENT_CODE ON
   CXX_VISIBILITY_PRESET hidden
@@ -41,22 +42,22 @@ set_target_properties(engine PROPERTIES
   SOVERSION ${PROJECT_VERSION_MAJOR})
 if(NOT BUILD_SHARED_LIBS)
   # A project that knows only C links no C++ library by itself.
-  target_link_libraries(engine INTERFACE
+  target_link_libraries(cotile_engine INTERFACE
     "$<$<NOT:$<LINK_LANGUAGE:CXX>>:${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES}>")
 endif()
 
 add_executable(cotile-engine command/main.cpp)
-target_link_libraries(cotile-engine PRIVATE engine)
+target_link_libraries(cotile-engine PRIVATE cotile_engine)
 set_target_properties(cotile-engine PROPERTIES
   INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
 
 if(COTILE_ENGINE_FUZZ)
   add_executable(cotile-engine-fuzz fuzz/fuzz.cpp)
-  target_link_libraries(cotile-engine-fuzz PRIVATE engine)
+  target_link_libraries(cotile-engine-fuzz PRIVATE cotile_engine)
 endif()
 
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/cotile-engine)
-install(TARGETS engine EXPORT cotile-engine)
+install(TARGETS cotile_engine EXPORT cotile-engine)
 install(TARGETS cotile-engine)
 install(DIRECTORY include/ TYPE INCLUDE)
 install(EXPORT cotile-engine NAMESPACE cotile:: DESTINATION ${package}

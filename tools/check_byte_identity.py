@@ -9,6 +9,7 @@ import gc
 import itertools
 import multiprocessing
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -30,14 +31,19 @@ from engine_cases import (
 )
 
 from cotile import Error
-from cotile.arch.cpu import CPUS
+from cotile.arch.cpu import CPUS, host_machine
 from cotile.backends.llvm.binding import print_file
 from cotile.backends.opening import openable
 from cotile.ir.text import file_to_text
-from cotile.runtime import open_backend
+from cotile.runtime import cache, open_backend
 from cotile.runtime.low_ir import kernel_file, runtime_file
 
 LLC = "llc-22"
+# What the Python side depends on, besides cotile.
+INPUTS = [
+    *(ROOT / "tools" / name for name in ("check_byte_identity.py", "engine_cases.py")),
+    *sorted(p for p in (ROOT / "examples").rglob("*") if p.suffix in (".co", ".h")),
+]
 RUNTIME = Case("runtime", None, ("cpu", "sm_90a", "gfx942"))
 
 
@@ -95,21 +101,40 @@ def files_of(case, target, cpu):
     ]
 
 
-def check_file(file, engine, generates, seen, counts):
-    text = file_to_text(file)
-    values = {
-        c.name: min(1000 + 24 * n, c.range[1]) for n, c in enumerate(file.constants)
-    }
+def print_in_python(file):
+    """The file's text, its bindings, and each module's name, machine and LLVM text."""
+    constants = enumerate(file.constants)
+    values = {c.name: min(1000 + 24 * n, c.range[1]) for n, c in constants}
+    texts = [
+        (m.name, m.machine, print_file(file, values, m.name)) for m in file.modules
+    ]
+    return file_to_text(file), values, texts
+
+
+def python_side(case, target, cpu):
+    """It is kept in cotile's cache, whose keys cover all of cotile's source."""
+
+    def make():
+        printed = list(map(print_in_python, files_of(case, target, cpu)))
+        return zlib.compress(pickle.dumps(printed), 1)
+
+    inputs = [path.read_bytes() for path in INPUTS]
+    key = cache.make_key("gate", case.name, target, cpu, host_machine(), *inputs)
+    return pickle.loads(zlib.decompress(cache.remember(key, bytes, make)))
+
+
+def check_file(printed, engine, generates, seen, counts):
+    text, values, modules = printed
     bindings = [f"--bind={name}={value}" for name, value in values.items()]
-    for module in file.modules:
-        written = run(engine, "-", "--module", module.name, *bindings, text=text)
-        compare(print_file(file, values, module.name), written)
+    for name, machine, expected in modules:
+        written = run(engine, "-", "--module", name, *bindings, text=text)
+        compare(expected, written)
         counts["identical"] += 1
         if written not in seen:
             seen.add(written)
             verify(written)
         if generates:
-            generate(written, module.machine)
+            generate(written, machine)
             counts["compiled"] += 1
 
 
@@ -128,7 +153,7 @@ def check_case(case, options):
     for target in case.targets:
         generates = options.compile_all or target in ("cpu", *gpus)
         try:
-            files = files_of(case, target, cpu)
+            files = python_side(case, target, cpu)
             refusing += [] if files else [target]
             for file in files:
                 check_file(file, options.engine, generates, seen, counts)
@@ -137,7 +162,7 @@ def check_case(case, options):
             lines.append(f"FAILED {case.name} on {target}: {reason}")
             counts["failures"] += 1
     if refusing:
-        lines.append(f"{case.name} is too large for {', '.join(refusing)}")
+        lines.append(f"{case.name} does not fit {', '.join(refusing)}")
     return counts, lines
 
 

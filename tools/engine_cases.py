@@ -31,7 +31,6 @@ SMALLER = {
     "attention.co": {"D": 64, "TILE_KV": 32},
     "gemm_ampere.co": {"TILE_N": 128},
     "gemm_fp8.co": {"STAGES": 1},
-    "gemm_sparse.co": {"STAGES": 1},
     "matmul_hopper.co": {"STAGES": 1},
 }
 

@@ -10,14 +10,14 @@ static cotile_kernel_arg matrix(int64_t rows, int64_t columns) {
       .extents = {rows, columns},
       .strides = {columns * (int64_t)sizeof(float), sizeof(float)},
   };
-  float *data = arg.data = malloc(rows * columns * sizeof(float) + 1);
+  float* data = arg.data = malloc(rows * columns * sizeof(float) + 1);
   if (!data) exit(1);
   /* Small integers, whose sums are exact in any order. */
   for (int64_t i = 0; i < rows * columns; ++i) data[i] = rand() % 7 - 3;
   return arg;
 }
 
-int main(int count, char **words) {
+int main(int count, char** words) {
   if (count != 4) return fputs("usage: matmul M N K\n", stderr), 2;
   int64_t m = atol(words[1]), n = atol(words[2]), k = atol(words[3]);
   cotile_kernel_arg args[] = {matrix(m, k), matrix(k, n), matrix(m, n)};

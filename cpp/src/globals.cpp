@@ -31,11 +31,11 @@ std::string Globals::variable(const std::string& name, std::int64_t bytes) {
 }
 
 std::string Globals::data(const std::string& hex) {
-  return "@.data" + std::to_string(data_.add(hex));
+  return cat({"@.data", std::to_string(data_.add(hex))});
 }
 
 std::string Globals::structure(const std::string& fields) {
-  return "%s" + std::to_string(structures_.add(fields));
+  return cat({"%s", std::to_string(structures_.add(fields))});
 }
 
 std::string Globals::external(const std::string& symbol, Text definition) {

@@ -148,7 +148,7 @@ Attributes read_attributes(Line& line) {
   if (line.peek() != "[") return attributes;
   line.listed("[]", [&] {
     Text name = line.peek();
-    if (name.empty() || !is_spelled(name, ".")) line.expected("an attribute");
+    if (name.empty() || is_digit(name[0]) || !is_spelled(name, ".")) line.expected("an attribute");
     line.take();
     line.expect("=");
     if (!attributes.emplace(name, read_literal(line)).second) {

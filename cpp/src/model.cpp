@@ -23,7 +23,7 @@ std::string Op::word(Text name) const {
   }
   const Attribute& attribute = given->second;
   if (attribute.items.empty()) return attribute.word;
-  return "i32 " + join(attribute.items, ", i32 ");
+  return cat({"i32 ", join(attribute.items, ", i32 ")});
 }
 
 std::int64_t Op::number(Text name) const {

@@ -5,11 +5,11 @@
 namespace cotile::engine {
 namespace {
 
-// A function's attribute, given as `key` or `key=value`.
+// A function's attribute, given as `key` or `key=value`, after a space.
 std::string spell_attribute(Text text) {
   std::size_t equals = text.find('=');
-  if (equals == Text::npos) return quote(text);
-  return cat({quote(text.substr(0, equals)), "=", quote(text.substr(equals + 1))});
+  if (equals == Text::npos) return cat({" ", quote(text)});
+  return cat({" ", quote(text.substr(0, equals)), "=", quote(text.substr(equals + 1))});
 }
 
 // Prints one function. The live op numbered `n` defines `%vn` and the labels `bn.*`.
@@ -44,16 +44,16 @@ class Printer {
       std::string words = type(param);
       if (maps.contains(std::to_string(n))) words += dialect_.tensor_map;
       if (!promises.empty() && !promises[n].empty()) words += " " + promises[n];
-      names_[param] = "%p" + std::to_string(n);
+      names_[param] = cat({"%p", std::to_string(n)});
       params.push_back(cat({words, " ", names_[param]}));
     }
     std::string attributes;
     for (const auto& [name, key] : dialect_.limits) {
       const std::string& limit = function_.attribute(name).word;
-      if (!limit.empty()) attributes += " " + spell_attribute(cat({key, "=", limit}));
+      if (!limit.empty()) attributes += spell_attribute(cat({key, "=", limit}));
     }
     for (const std::string& given : function_.attribute("attributes").items) {
-      attributes += " " + spell_attribute(given);
+      attributes += spell_attribute(given);
     }
     Text inlining = has("noinline") ? " noinline" : has("exported") ? "" : " alwaysinline";
     return cat({"define ", has("exported") ? dialect_.entry : "internal ",
@@ -139,7 +139,7 @@ class Printer {
       case Handler::shared_base_: return print_shared_base(op);
       case Handler::invoke_: return print_invoke(op);
       case Handler::intrinsic_:
-        return call(op, {type(op.result), " ", spell_symbol("llvm." + op.word("name")), "(",
+        return call(op, {type(op.result), " ", spell_symbol(cat({"llvm.", op.word("name")})), "(",
                          join(typed(op.group("args"))), ")"});
       case Handler::asm_: return print_asm(op, result);
     }

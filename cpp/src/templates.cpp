@@ -156,7 +156,7 @@ std::string spell_type(const Type& type, const Dialect& dialect, Place place) {
 
 std::string spell_symbol(Text name) {
   bool is_plain = !name.empty() && !is_digit(name[0]) && is_spelled(name, ".");
-  return is_plain ? cat({"@", name}) : "@" + quote(name);
+  return cat({"@", is_plain ? std::string(name) : quote(name)});
 }
 
 std::string fill_template(const Function& function, const Op& op, const Dialect& dialect,

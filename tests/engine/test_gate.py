@@ -1,5 +1,6 @@
 """tools/check_byte_identity.py passes, and fails when it should."""
 
+import os
 import shutil
 import subprocess
 from dataclasses import dataclass
@@ -18,9 +19,10 @@ SAXPY = "--only", "saxpy", "-t", "cpu"
 
 
 def run_changed(change, *words):
-    """The gate, after some Python."""
+    """The gate, after some Python, which the cache could not notice."""
+    env = {**os.environ, "COTILE_CACHE_MB": "0"}
     script = f"import check_byte_identity as gate\n{change}\nexit(gate.main())"
-    return run_python("-c", script, *words, cwd=GATE.parent)
+    return run_python("-c", script, *words, cwd=GATE.parent, env=env)
 
 
 @pytest.fixture(scope="module")
