@@ -207,9 +207,9 @@ def test_a_few_rows_or_columns_in_any_layout(cpu, start):
 def test_vectors_that_are_left_over_from_a_group(cpu, operand):
     """Whole lines and parts of lines, with and without a last band and a last piece."""
     total = F32 if operand.is_float else I32
-    kernel = build_gemm((16, 256, 16), (operand, total, total))
+    kernel = build_gemm((16, 1280, 16), (operand, total, total))
     gemm = cotile.compile(kernel, cpu=cpu.name).gemm
-    sizes = itertools.product((1, 2, 5, 6, 7), (128, 201, 700), (7, 64, 75))
+    sizes = itertools.product((1, 2, 5, 6, 7), (128, 201, 1400), (7, 64, 75))
     sizes = [*sizes, (1, 70, 8219), (2, 70, 2075)]
     for (m, n, k), transposed in itertools.product(sizes, (False, True)):
         a, flat = (

@@ -134,6 +134,11 @@ def test_split_keys_merge_with_their_statistics():
     assert_close(stats, log_sums)
 
 
+@pytest.mark.parametrize("queries", [5, 33])
+def test_tiles_that_are_no_power_of_two(queries):
+    check(*inputs(queries, 70), causal=True)
+
+
 def test_layouts():
     q, k, v = inputs(70, 40)
     expected = check(q, k, v)

@@ -88,9 +88,10 @@ def test_bias_and_activation_for_either_order_of_weights():
     assert_close(nothing, np.tile(bias / (1 + np.exp(-bias)), (3, 1)))
 
 
-@pytest.mark.parametrize("threads", [1, 2, 5])
+@pytest.mark.parametrize("threads", [1, 2, 3, 7])
 def test_the_bias_follows_its_columns_through_every_block_and_part(threads):
-    shapes = [(1, 512, 1000), (9, 70, 4200), (400, 90, 600), (383, 200, 60)]
+    shapes = [(2, 512, 1000), (9, 70, 4200), (400, 90, 600), (383, 200, 60)]
+    shapes += [(1, 512, 1000), (6, 75, 2100)]
     with num_threads(threads):
         for (m, k, n), dtype in itertools.product(shapes, ("f32", "bf16")):
             x, weight, bias = (normal(*s, dtype=dtype) for s in ((m, k), (n, k), (n,)))

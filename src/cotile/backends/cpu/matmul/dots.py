@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 
 from ....arch.cpu import CACHE_LINE
 from ....ir import I16, IRBuilder, PtrType, Value, VectorType
@@ -18,24 +19,20 @@ class Dots(Tiles):
 
     def __init__(self, ctx: Context, terms: Terms, casts: Casts, p: Stream) -> None:
         super().__init__(ctx, terms, casts, p, ctx.b.cdiv(p.vectors, GROUP))
-        self.alone = self.b.cmp_eq(p.vectors, 1)
+        self.alone = p.vectors <= 2
 
     def emit(self) -> None:
         b, p = self.b, self.p
         groups = b.cdiv(p.width, GROUP)
         gap, step = b.select(self.alone, groups, 1), b.select(self.alone, 1, GROUP)
         with b.scf_for(0, groups) as group, b.scf_for(0, self.passes) as number:
-            one, several = b.scf_if_else(b.cmp_eq(p.vectors - number * GROUP, 1))
-            with one:
-                columns = [group * step + n * gap for n in range(GROUP)]
-                (row,) = self.sum_rows(number * GROUP, 1, b.index(0))
-                totals = self._totals(columns, number, 1)
-                for n, w in enumerate(columns):
-                    at, total = b.ptr_add(row, w), totals[n // self.terms.lanes]
-                    part = b.vec_extract(total, n % self.terms.lanes)
-                    b.ptr_store(at, b.ptr_load(at, part.type) + part)
+            left = p.vectors - number * GROUP
+            for vectors in 1, 2:
+                with b.scf_if(b.cmp_eq(left, vectors)):
+                    columns = [group * step + n * gap for n in range(GROUP)]
+                    self._left_over(columns, number, vectors)
             count = self.registers(GROUP)
-            with several, self.ctx.loop(0, GROUP, count) as first:
+            with b.scf_if(left > 2), self.ctx.loop(0, GROUP, count) as first:
                 w = group * GROUP + first
                 totals = self._totals([w + n for n in range(count)], number, GROUP)
                 for v, at in enumerate(self.sum_rows(number * GROUP, GROUP, w)):
@@ -43,6 +40,14 @@ class Dots(Tiles):
                     source = totals[register]
                     part = b.shuffle(source, source, range(lane, lane + count))
                     b.ptr_store(at, b.ptr_load(at, part.type) + part)
+
+    def _left_over(self, columns: list[Value], number: Value, vectors: int) -> None:
+        b, totals = self.b, self._totals(columns, number, vectors)
+        rows = self.sum_rows(number * GROUP, vectors, b.index(0))
+        for n, (row, w) in enumerate(product(rows, columns)):
+            register, lane = divmod(n, self.terms.lanes)
+            at, part = b.ptr_add(row, w), b.vec_extract(totals[register], lane)
+            b.ptr_store(at, b.ptr_load(at, part.type) + part)
 
     def _totals(self, columns: list[Value], number: Value, vectors: int) -> list[Value]:
         """The dot products of each vector of a pass with each line, in lanes."""
@@ -68,7 +73,7 @@ class Dots(Tiles):
         whole = p.steps - p.steps % stride
         with b.scf_for(0, whole, stride) as k:
             ahead = GROUP * p.line + self.prefetched(number, k, p.steps)
-            if vectors == 1:
+            if vectors < GROUP:
                 lead = LEAD_BYTES // self.casts[0].size
                 ahead = b.select(self.alone, k + lead, ahead)
             for line in lines:

@@ -19,6 +19,9 @@ from .streams import DEPTH, GROUP, Stream, factor_pitch, piece_width
 from .terms import Terms, empty_sum
 
 MOST_ROWS = 16
+# A load waits for an earlier store at the same place in another page. So long rows of
+# sums are skewed, by more than a piece.
+_PAGE_BYTES, _SKEW_BYTES = 4096, 768
 
 
 def as_thin(
@@ -62,6 +65,8 @@ def emit_thin(
     count, width = args[:2]
     # An odd number of registers keeps the rows of sums in different cache sets.
     pitch = (b.cdiv(width, GROUP * terms.lanes) * GROUP + 1) * terms.lanes
+    page, skew = (n // terms.total.size for n in (_PAGE_BYTES, _SKEW_BYTES))
+    pitch = b.select(pitch > page, b.cdiv(pitch - skew, page) * page + skew, pitch)
     rows = b.cdiv(count, GROUP) * GROUP
     scratch = ctx.scratch("thin", terms.total, rows + 1, pitch + factor_pitch(terms))
     ctx.call(routine, acc, int(adds), depth, scratch, rows, pitch, *args)
@@ -99,9 +104,7 @@ class Thin:
             start = block * size
             steps = b.select(block < blocks - 1, size, depth - start)
             # What no vector fills is zero: spare rows, and half of a last pair.
-            with b.scf_for(
-                b.select(b.cmp_eq(count % GROUP, 1), rows, count), rows
-            ) as v:
+            with b.scf_for(b.select(count % GROUP > 2, count, rows), rows) as v:
                 row = b.bitcast(b.ptr_add(factors, v * stride), PtrType(terms.word))
                 _clear(ctx, row, b.cdiv(steps, terms.group), b.const(0, terms.words))
             if terms.group > 1:
