@@ -13,6 +13,7 @@ import tempfile
 import time
 import timeit
 from collections.abc import Callable
+from unittest import mock
 
 import numpy as np
 import torch
@@ -61,10 +62,20 @@ def load_and_check(**defines: object) -> cotile.Kernel:
     return matmul
 
 
+def load_with_an_empty_cache() -> None:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.dict(os.environ, COTILE_CACHE_DIR=folder),
+    ):
+        load_and_check()
+
+
 def report_loading() -> None:
     load_and_check()
-    cold = median_seconds(lambda: load_and_check(UNIQUE=time.time_ns()))
+    cold = median_seconds(load_with_an_empty_cache)
     print_row("source to first result, warm process", f"{cold * 1e3:.0f} ms", "")
+    edited = median_seconds(lambda: load_and_check(UNIQUE=time.time_ns()))
+    print_row("the same, after an edit", f"{edited * 1e3:.0f} ms", "")
     cached = median_seconds(load_and_check)
     print_row("the same, from the cache", f"{cached * 1e3:.1f} ms", "")
     run = median_seconds(lambda: python("-m", "cotile", "run", MATMUL))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 
@@ -119,9 +119,11 @@ def compile_assembly(text: str, cpu: CpuTarget) -> str:
 class LoadedObject:
     """Machine code in this process. Its addresses are valid while this object lives."""
 
-    def __init__(self, code: bytes, symbols: Mapping[str, int]) -> None:
+    def __init__(self, objects: Sequence[bytes], symbols: Mapping[str, int]) -> None:
         _initialise()
-        library = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+        library = llvm.JITLibraryBuilder().add_current_process()
+        for code in objects:
+            library.add_object_img(code)
         for name, address in symbols.items():
             library.import_symbol(name, address)
         self._jit = llvm.create_lljit_compiler(use_jit_link=True)
@@ -142,4 +144,4 @@ class LoadedObject:
 
 def load_object(code: bytes, symbols: Mapping[str, int] | None = None) -> LoadedObject:
     """Load an object file, which may call `symbols` and the process's C libraries."""
-    return LoadedObject(code, symbols or {})
+    return LoadedObject([code], symbols or {})

@@ -26,27 +26,49 @@ class _LowModule:
 
 
 @dataclass(frozen=True)
+class _SplitCode(CpuCode):
+    """`binary` calls `routines`, an object that other kernels may have too."""
+
+    routines: bytes
+    kernel: KernelDef
+
+    @property
+    def objects(self) -> tuple[bytes, ...]:
+        return self.binary, self.routines
+
+    def machine_code(self) -> bytes:
+        return CpuBackend(self.cpu).compile(self.kernel).binary
+
+
+@dataclass(frozen=True)
 class CpuBackend:
+    """Unless it `shares_routines`, the `binary` of its code is all of a kernel."""
+
     cpu: CpuTarget
+    shares_routines: bool = False
 
     @property
     def identity(self) -> str:
         return code_identity(self.cpu)
 
     def compile(self, kernel: KernelDef, cpp: HostSource | None = None) -> CpuCode:
-        from ...backends.llvm import print_module
-        from ...backends.llvm.codegen import compile_object
+        from .routines import compile_apart, compile_whole
 
         low = self._lower(kernel)
         ops = list(kernel.body.walk())
-        return CpuCode(
-            compile_object(print_module(low.functions, self.cpu.triple), self.cpu),
+        if self.shares_routines:
+            binary, routines = compile_apart(low.functions, self.cpu)
+        else:
+            binary, routines = compile_whole(low.functions, self.cpu), None
+        fields = (
+            binary,
             tuple(use.written for use in low.uses),
             self.cpu,
             low.sites,
             any(op.name == "print" for op in ops),
             tuple(op for op in ops if op.name == "call"),
         )
+        return _SplitCode(*fields, routines, kernel) if routines else CpuCode(*fields)
 
     def emit(
         self, kernel: KernelDef, stage: Stage, cpp: HostSource | None = None
@@ -95,4 +117,5 @@ class CpuBackend:
 
 def open_backend(target: Target, *, cpu: str | None = None) -> CpuBackend:
     """`cpu` names an instruction set, which need not be this machine's."""
-    return CpuBackend(host_cpu() if cpu is None else cpu_target(cpu))
+    chosen = host_cpu() if cpu is None else cpu_target(cpu)
+    return CpuBackend(chosen, shares_routines=True)

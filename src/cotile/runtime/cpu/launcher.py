@@ -15,7 +15,7 @@ import numpy as np
 
 from ...arch import CpuTarget, runnable_cpus
 from ...backends.cpu.abi import ARG, CALL, ENTRY, dtype_number
-from ...backends.llvm.codegen import LoadedObject, load_object
+from ...backends.llvm.codegen import LoadedObject
 from ...diagnostics import Diagnostic, KernelWarning, LaunchError
 from ...ir import KernelDef, Op, TensorType, Type
 from ...ir.arithmetic import dtype_of
@@ -41,6 +41,11 @@ class CpuCode(Code):
     prints: bool
     calls: tuple[Op, ...]
 
+    @property
+    def objects(self) -> tuple[bytes, ...]:
+        """All that has to be loaded."""
+        return (self.binary,)
+
 
 def missing_function(call: Op) -> Diagnostic:
     message = f"the C++ function '{call.text('callee')}' is not loaded"
@@ -58,7 +63,7 @@ def link_kernel(code: CpuCode, thunks: Mapping[str, int] | None = None) -> Loade
     for call in code.calls:
         if call.text("symbol") not in symbols:
             raise LaunchError(missing_function(call))
-    return load_object(code.binary, symbols)
+    return LoadedObject(code.objects, symbols)
 
 
 def pack_tensor(
