@@ -1,7 +1,11 @@
+from itertools import product
+
 import numpy as np
 import pytest
+from support.cpus import PLAIN_CPUS
 from support.lanes import Maps
 from support.numbers import SHAPES, assert_same, operands, samples, shape_id
+from support.sweeps import rotation
 
 from cotile import ir
 from cotile.ir.arithmetic import dtype_of, evaluate
@@ -19,8 +23,17 @@ ARITIES = {
 }
 
 
-@pytest.mark.parametrize("shape", SHAPES, ids=shape_id)
-@pytest.mark.parametrize("type", SCALAR_TYPES, ids=str)
+def types_and_shapes():
+    """Only a float's steps depend on the CPU, so CPUs take turns at the integers."""
+    integers = [type for type in SCALAR_TYPES if type.is_integer]
+    others = [type for type in SCALAR_TYPES if not type.is_integer]
+    rest = (False, True), PLAIN_CPUS
+    for type, is_vector, cpu in (*product(others, *rest), *rotation(integers, *rest)):
+        shape = cpu, cpu.lanes(4) if is_vector else 0
+        yield pytest.param(type, shape, id=f"{type}-{shape_id(shape)}")
+
+
+@pytest.mark.parametrize(("type", "shape"), list(types_and_shapes()))
 def test_operators_match_the_reference(type, shape):
     arities = ARITIES[type.kind]
     cases = {

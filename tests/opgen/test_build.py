@@ -95,20 +95,8 @@ FAULTS = {
 }
 
 
-@pytest.fixture(scope="module")
-def built(tmp_path_factory):
-    """The tree, and the names of the tests that pass in it as it was generated."""
-    tree = new_tree(tmp_path_factory.mktemp("build"))
-    words = ["opgen", "--config", EVERY_TYPE, EMBEDDING_BAG, "--apply", tree]
-    assert main([str(word) for word in words]) == 0
-    build(tree, unity=True)
-    return tree, passing_tests(tree)
-
-
-@pytest.fixture(scope="module")
-def faulty(built):
-    """The tree with all the faults. $FAULT picks one, so that one build serves all."""
-    tree, _ = built
+def plant_faults(tree):
+    """$FAULT wakes one, so that one build serves all."""
     opening = "& operations)\n{\n"
     replace_in(tree / PACKER, "Attributes& attributes,", "Attributes& given,")
     replace_in(
@@ -119,8 +107,20 @@ def faulty(built):
             f'if(std::string(std::getenv("FAULT")) == "{name}") {{ {statement}; }}\n'
         )
         replace_in(tree / path, line, line + planted)
-    build(tree, "backend_tests", "integration_tests", unity=True)
-    return tree
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    """The tree, and the names of the tests that pass while its faults lie dormant.
+
+    The faults are all in EveryType. EmbeddingBag is just as it was generated.
+    """
+    tree = new_tree(tmp_path_factory.mktemp("build"))
+    words = ["opgen", "--config", EVERY_TYPE, EMBEDDING_BAG, "--apply", tree]
+    assert main([str(word) for word in words]) == 0
+    plant_faults(tree)
+    build(tree, unity=True)
+    return tree, passing_tests(tree, FAULT="none")
 
 
 def test_every_generated_suite_is_built_and_passes(built):
@@ -146,17 +146,11 @@ def test_every_generated_suite_is_built_and_passes(built):
     } <= names
 
 
-@pytest.mark.parametrize("program", ["backend_tests", "integration_tests"])
-def test_the_faults_lie_dormant(faulty, program):
-    passed, failed, _ = run_tests(faulty, program, FAULT="none")
-    assert passed
-    assert not failed
-
-
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_planted_fault_is_caught(faulty, fault):
+def test_a_planted_fault_is_caught(built, fault):
+    tree, _ = built
     path, _, _, catcher = FAULTS[fault]
     program = "backend_tests" if path == DESCRIPTOR else "integration_tests"
-    _, failed, _ = run_tests(faulty, program, FAULT=fault)
+    _, failed, _ = run_tests(tree, program, FAULT=fault)
     assert any(catcher in name for name in failed)
     assert all("EveryType" in name for name in failed)

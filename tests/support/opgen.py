@@ -50,7 +50,7 @@ def variant(folder, source, *replacements):
     return path
 
 
-def build(tree, *targets, unity):
+def build(tree, *, unity):
     """Compile with one job, under ASan and UBSan, with warnings as errors.
 
     A `unity` build joins each program's sources: fast, but a missing include can hide.
@@ -58,7 +58,7 @@ def build(tree, *targets, unity):
     options = [f"-DCMAKE_UNITY_BUILD={unity}", "-DCMAKE_UNITY_BUILD_BATCH_SIZE=0"]
     for command in (
         ["cmake", "-S", tree, "-B", tree / "build", "-G", "Ninja", *options],
-        ["ninja", "-C", tree / "build", "-j", "1", *targets],
+        ["ninja", "-C", tree / "build", "-j", "1"],
     ):
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         assert done.returncode == 0, done.stdout[-8000:] + done.stderr
@@ -68,7 +68,7 @@ def run_tests(tree, program, **variables):
     """The names of the tests that passed, those that failed, and all the output."""
     done = subprocess.run(
         [tree / "build/bin" / program],
-        env=os.environ | variables,
+        env=os.environ | {"ASAN_OPTIONS": "handle_sigill=1"} | variables,
         capture_output=True,
         text=True,
         errors="replace",
@@ -82,11 +82,11 @@ def run_tests(tree, program, **variables):
     return passed, failed, done.stdout
 
 
-def passing_tests(tree):
+def passing_tests(tree, **variables):
     """Run every program, and give the names of their tests, which must all pass."""
     names = set()
     for program in PROGRAMS:
-        passed, failed, output = run_tests(tree, program)
-        assert not failed, output
+        passed, failed, output = run_tests(tree, program, **variables)
+        assert passed and not failed, output
         names |= passed
     return names

@@ -7,6 +7,11 @@ find_package(GTest REQUIRED)
 
 # The check of virtual calls needs RTTI, which the backend does without.
 set(SANITIZERS -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
+# The same checks in less code, which compiles faster. ASan reports where one traps.
+add_compile_options(
+    -fsanitize-undefined-trap-on-error
+    $<$<CXX_COMPILER_ID:GNU>:--param=asan-instrumentation-with-call-threshold=0>
+)
 add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror ${SANITIZERS})
 add_link_options(${SANITIZERS})
 
