@@ -17,7 +17,7 @@ from cotile.ir.arithmetic import dtype_of
 
 RANDOM = np.random.default_rng(0)
 SHAPES = [(1, 1, 1), (7, 19, 5), (50, 70, 33), (97, 129, 530), (0, 4, 4), (5, 6, 0)]
-SHAPES += [(2, 75, 37), (75, 1, 37), (1, 40, 0)]
+SHAPES += [(21, 28, 9), (21, 92, 600), (2, 75, 37), (75, 1, 37), (1, 40, 0)]
 
 
 def integers(shape, dtype=np.float32):

@@ -50,6 +50,7 @@ def test_linear_splits_a_deep_product_alike_on_any_count_of_threads():
 def test_only_small_and_deep_products_are_split():
     for target in ("cpu", "sm_80", "gfx942"):
         assert split_count(target, 8, 64, 65536) > 1
+        assert split_count(target, 40, 64, 65536) > 1
         for sizes in (4096, 4096, 65536), (8, 64, 256), (0, 64, 0):
             assert split_count(target, *sizes) == 1
 

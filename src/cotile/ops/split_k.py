@@ -15,7 +15,7 @@ from .operands import oriented
 _GPU_BLOCKS, _GPU_DEPTH = 256, 512
 _CPU_BLOCKS, _CPU_DEPTH = 16, 2048
 # A CPU's threads share out the rows or the columns of any larger tile.
-_CPU_COLUMNS = 128
+_CPU_TILES = (FEW_ROWS, 128), (47, 64)
 # A CPU does less than this many multiply-adds sooner than it wakes a thread.
 _CPU_WORK = 1 << 19
 
@@ -29,7 +29,7 @@ def split_count(target: str, m: int, n: int, k: int) -> int:
     blocks = -(-m // tiles["tile_m"]) * -(-n // tiles["tile_n"])
     if is_gpu(target):
         count = min(_GPU_BLOCKS // max(blocks, 1), k // _GPU_DEPTH)
-    elif m <= FEW_ROWS and n <= _CPU_COLUMNS:
+    elif any(m <= rows and n <= columns for rows, columns in _CPU_TILES):
         count = min(_CPU_BLOCKS, k // _CPU_DEPTH, m * n * k // _CPU_WORK)
     else:
         count = 1

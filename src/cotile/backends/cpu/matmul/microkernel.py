@@ -8,6 +8,7 @@ next strip, and a little of the next block of B, are prefetched.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 from ....arch.cpu import CACHE_LINE
@@ -181,7 +182,7 @@ class Strip:
 class Edge:
     """`(rows, vectors, *Product)`: the first `vectors` of one panel, into `acc`.
 
-    Its tiles are one vector wide. Rows beyond the last repeat it.
+    Its tiles are two vectors wide, or one. Rows beyond the last repeat it.
     """
 
     shape: Shape
@@ -189,23 +190,32 @@ class Edge:
 
     def emit(self, ctx: Context, *params: Value) -> None:
         b, (count, vectors), p = ctx.b, params[:2], Product(*params[2:])
-        strip, sums = Strip(self.shape, self.terms, False, _EDGE_ROWS), self.terms.sums
-        with (
-            b.scf_for(0, count, _EDGE_ROWS) as first,
-            b.scf_for(0, vectors * self.shape.lanes, self.shape.lanes) as column,
-        ):
+        with b.scf_for(0, count, _EDGE_ROWS) as first:
             numbers = [b.min(first + n, count - 1) for n in range(_EDGE_ROWS)]
-            rows = [b.ptr_add(p.a, row * p.a_stride) for row in numbers]
-            tile = _Tile(ctx, strip, p, rows, b.ptr_add(p.packed, column), 1)
-            with b.scf_for(0, p.depth) as k:
-                tile.emit_step(k, 0)
-            places = [b.ptr_add(p.acc, row * p.acc_stride + column) for row in numbers]
-            olds = [b.var(b.const(0, sums)) for _ in places]
-            with b.scf_if(p.accumulate > 0):
-                for old, at in zip(olds, places, strict=True):
-                    b.set(old, b.ptr_load(at, sums))
-            for old, at, (cell,) in zip(olds, places, tile.sums, strict=True):
-                b.ptr_store(at, b.get(old) + b.get(cell))
+            done = b.index(0)
+            for size in (2, 1) if self.shape.vectors >= 4 else (1,):
+                stop = vectors - vectors % size
+                with b.scf_for(done, stop, size) as vector:
+                    self._emit_tile(ctx, p, numbers, vector * self.shape.lanes, size)
+                done = stop
+
+    def _emit_tile(
+        self, ctx: Context, p: Product, numbers: list[Value], column: Value, size: int
+    ) -> None:
+        b, sums = ctx.b, self.terms.sums
+        strip = Strip(self.shape, self.terms, False, _EDGE_ROWS)
+        rows = [b.ptr_add(p.a, row * p.a_stride) for row in numbers]
+        tile = _Tile(ctx, strip, p, rows, b.ptr_add(p.packed, column), size)
+        with b.scf_for(0, p.depth) as k:
+            tile.emit_step(k, 0)
+        lines = [b.ptr_add(p.acc, row * p.acc_stride + column) for row in numbers]
+        places = [b.ptr_add(at, n * sums.count) for at in lines for n in range(size)]
+        olds = [b.var(b.const(0, sums)) for _ in places]
+        with b.scf_if(p.accumulate > 0):
+            for old, at in zip(olds, places, strict=True):
+                b.set(old, b.ptr_load(at, sums))
+        for old, at, cell in zip(olds, places, chain(*tile.sums), strict=True):
+            b.ptr_store(at, b.get(old) + b.get(cell))
 
 
 class _Tile:

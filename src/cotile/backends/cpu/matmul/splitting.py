@@ -44,7 +44,10 @@ def emit_part(
     """
     rows, columns = sizes
     panels = b.max(b.cdiv(columns, _COLUMN_UNIT), 1)
-    uneven = b.cmp_ne(panels % parts, 0) & (rows >= 4 * _LEAST_ROWS * parts)
+    widest = b.min(b.cdiv(panels, parts) * _COLUMN_UNIT, columns)
+    uneven = (widest * parts > columns + columns // 8) & (
+        rows >= 4 * _LEAST_ROWS * parts
+    )
     across = b.select(uneven, 1, b.min(parts, panels))
     down = b.max(b.min(parts // across, rows // _LEAST_ROWS), 1)
     corner, extents = [], []

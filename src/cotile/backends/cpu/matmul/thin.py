@@ -19,6 +19,8 @@ from .streams import DEPTH, GROUP, Stream, factor_pitch, piece_width
 from .terms import Terms, empty_sum
 
 MOST_ROWS = 16
+# With less, adding up the lanes of dot products costs more than packing B.
+_DEPTH_A_ROW = 8
 # A load waits for an earlier store at the same place in another page. So long rows of
 # sums are skewed, by more than a piece.
 _PAGE_BYTES, _SKEW_BYTES = 4096, 768
@@ -41,8 +43,7 @@ def as_thin(
         MOST_ROWS // terms.group,
     )
     few = (rows <= MOST_ROWS) & (rows <= most)
-    # Adding up the lanes of many short dot products costs more than packing B.
-    few &= ctx.b.cmp_ne(b.strides[0], 1) | (depth >= rows * (terms.lanes // 2))
+    few &= ctx.b.cmp_ne(b.strides[0], 1) | (depth >= rows * _DEPTH_A_ROW)
     if alike:
         flip = (columns < rows) & (columns <= max(GROUP, terms.lanes // 2))
         transposed = columns, rows, *acc_t, b.ptr, *b_t, a.ptr, *a_t
