@@ -67,3 +67,10 @@ def test_only_small_and_deep_products_are_split():
 def test_a_bad_spec_says_why(spec, reason):
     ok, why = is_valid_spec(spec, "sm_80")
     assert not ok and reason in why
+
+
+@pytest.mark.parametrize("arch", ["cpu", "sm_80"])
+def test_few_rows_choose_the_tile(arch):
+    assert SplitKSpec(few_rows=True).resolved(arch).tile_m == 16
+    with pytest.raises(ValueError, match="few_rows is 1: give True or False"):
+        SplitKSpec(few_rows=1).resolved(arch)
