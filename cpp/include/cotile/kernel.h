@@ -1,4 +1,7 @@
-/* Calls a CPU kernel that was compiled from low IR, and linked to `cotile runtime`. */
+/* Calls a CPU kernel that was compiled from low IR, and linked to `cotile runtime`.
+ *
+ * The kernel, the runtime and this header must come from one version of cotile.
+ */
 #ifndef COTILE_KERNEL_H
 #define COTILE_KERNEL_H
 
