@@ -8,6 +8,7 @@ from .function import Function
 
 # Room for a mutex, a condition variable or thread attributes on any supported system.
 OPAQUE = Array(I64, 8)
+SIGSET_BYTES = 128
 MADV_HUGEPAGE = 14
 
 calloc = Function("calloc", (I64, I64), PTR)
@@ -23,6 +24,8 @@ munmap = Function("munmap", (PTR, I64), I32)
 posix_memalign = Function("posix_memalign", (PTR, I64, I64), I32)
 realloc = Function("realloc", (PTR, I64), PTR)
 sched_yield = Function("sched_yield", (), I32)
+sigdelset = Function("sigdelset", (PTR, I32), I32)
+sigfillset = Function("sigfillset", (PTR,), I32)
 strlen = Function("strlen", (PTR,), I64)
 strstr = Function("strstr", (PTR, PTR), PTR)
 
@@ -38,4 +41,5 @@ mutex_init = Function("pthread_mutex_init", (PTR, PTR), I32)
 mutex_lock = Function("pthread_mutex_lock", (PTR,), I32)
 mutex_unlock = Function("pthread_mutex_unlock", (PTR,), I32)
 setspecific = Function("pthread_setspecific", (I64, PTR), I32)
+sigmask = Function("pthread_sigmask", (I32, PTR, PTR), I32)
 thread_create = Function("pthread_create", (PTR, PTR, PTR, PTR), I32)

@@ -19,6 +19,7 @@ from . import (
     signals,
     stacks,
     switching,
+    thread_state,
     waiting,
 )
 from .function import build_natives, native
@@ -39,5 +40,6 @@ def build_library(cpu: CpuTarget) -> list[KernelDef]:
         signals.build_relax(cpu),
         switching.build_switch(cpu),
         switching.build_prepare(cpu),
+        *thread_state.build_float_modes(cpu),
         *build_natives(*parts, *fiber_parts, sys.modules[__name__]),
     ]

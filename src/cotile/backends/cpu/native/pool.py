@@ -23,6 +23,7 @@ from .function import (
     updating,
 )
 from .signals import SIGNAL, await_change, init_signal, post
+from .thread_state import blocking_signals, load_float_mode, save_float_mode
 
 _STACK_BYTES = 8 << 20
 _GAP = Array(U8, CACHE_LINE)
@@ -31,7 +32,7 @@ _GAP = Array(U8, CACHE_LINE)
 _COUNT_BITS = 16
 _COUNT_MASK = (1 << _COUNT_BITS) - 1
 
-_JOB = Struct(call=PTR, task=PTR, env=PTR, first=I64, members=I64)
+_JOB = Struct(call=PTR, task=PTR, env=PTR, first=I64, members=I64, float_mode=I64)
 _MEMBER = Struct(
     before=_GAP,
     share=I64,
@@ -133,6 +134,7 @@ def serve(b: IRBuilder, member: Value) -> None:
         b.set(seen, number)
         with b.scf_if(join(b, number)):
             WORKER.store(b, worker, "visits", 0)
+            load_float_mode.run(b, _JOB.address(b, _field(b, "job"), "float_mode"))
             work.run(b, number, _MEMBER.load(b, member, "rank"), worker)
             with b.scf_if(_emit_leave(b)):
                 post.run(b, _field(b, "finished"), number)
@@ -143,7 +145,8 @@ def _emit_spawn(b: IRBuilder, member: Value) -> Value:
     attributes, thread = b.stack(libc.OPAQUE.length * 8), b.stack(8)
     libc.attr_init.run(b, attributes)
     libc.attr_setstacksize.run(b, attributes, _STACK_BYTES)
-    status = libc.thread_create(b, thread, attributes, b.symbol(serve.name), member)
+    with blocking_signals(b):
+        status = libc.thread_create(b, thread, attributes, b.symbol(serve.name), member)
     libc.attr_destroy.run(b, attributes)
     return is_zero(b, status)
 
@@ -183,6 +186,7 @@ def _emit_job(b: IRBuilder, count: Value, worker: Value, **job: Value) -> None:
     """Run `count` blocks on the pool, which the caller owns."""
     for name, value in job.items():
         _JOB.store(b, _field(b, "job"), name, value)
+    save_float_mode.run(b, _JOB.address(b, _field(b, "job"), "float_mode"))
     members = job["members"]
     with b.scf_for(0, members) as rank:
         share = shares.pack(count * rank // members, count * (rank + 1) // members)
