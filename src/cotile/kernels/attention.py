@@ -39,6 +39,10 @@ class AttentionSpec(SourceSpec):
     kernel takes only if they are set; `page_size`, `stats` and `split` ask for the
     others. `group` heads of q share one of k. `rows`, about the queries times `group`,
     only chooses the default tiles.
+
+    A query sees `behind` keys before its place and `ahead` after it: 0 `ahead` is
+    causal, and any number that is large enough is no limit. The first query's place is
+    the first key or, with `from_end`, the last query's is the last key.
     """
 
     dtype: str = "f32"

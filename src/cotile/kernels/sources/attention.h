@@ -10,8 +10,9 @@
 
 // A query sees the keys from START up to STOP, around its place on the diagonal.
 #define DIAGONAL(query) ((query) + (from_end ? LENGTH - Q_LEN : 0))
-#define START(query) __max(DIAGONAL(query) - behind, 0)
-#define STOP(query) __max(__min(DIAGONAL(query) + ahead + 1, LENGTH), 0)
+#define REACH(side) __min(side, Q_LEN + KV_LEN)
+#define START(query) __max(DIAGONAL(query) - REACH(behind), 0)
+#define STOP(query) __max(__min(DIAGONAL(query) + REACH(ahead) + 1, LENGTH), 0)
 // The same for a row, counted from the first key of the tile.
 #define IN_TILE(key) __to<s32>(__min(__max((key) - first, 0), TILE_KV))
 #define LOW(i) IN_TILE(START(QUERY(i)))

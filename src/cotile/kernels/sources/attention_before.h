@@ -1,4 +1,9 @@
 // The start of an attention kernel.
+assert(behind >= 0 && ahead >= 0, "behind and ahead count keys: for no limit, pass a large number");
+#ifdef MASK
+assert((MASK_B == 1 || MASK_B == B) && (MASK_H == 1 || MASK_H == H) && (MASK_Q == 1 || MASK_Q == Q_LEN),
+       "each of the first three extents of mask is 1, or that of q");
+#endif
 #if SPLIT
 assert(PARTS > 0, "parts has no room for a part");
 #endif

@@ -2,6 +2,14 @@
 // column is a channel. Otherwise the rows are planes, which cycle through the channels.
 #pragma once
 
+#if !CHANNELS_LAST
+#define CHECK_CHANNELS() assert(M == M / max(C, 1) * C, "x has a row for each of the C channels of an image")
+#elif FOLD
+#define CHECK_CHANNELS() assert(N == SPOTS * C, "x has as many columns for each of the C channels")
+#else
+#define CHECK_CHANNELS() assert(N == C, "x has a column for each of the C channels")
+#endif
+
 // Element (r, i) of block (p, q), and its channel.
 #define BAND cdiv(WORK, max(N, 1))
 #define EACH_ELEMENT                                           \
