@@ -1,7 +1,11 @@
 // A C caller of kernels.co's export. It prints only the checks that fail.
+#define _POSIX_C_SOURCE 200809L
+#include <fenv.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "odd.h"
 
@@ -31,13 +35,14 @@ static void strides(void) {
 static void refusals(void) {
   float y[6] = {0};
   const Out out = {y, {2, 3}, NULL};
-  const int64_t huge[] = {INT64_MIN, 1};
+  const int64_t huge[] = {INT64_MIN, 1}, same[] = {0, 0};
   const cotile_status bad = COTILE_BAD_ARGUMENT;
   REFUSED(odd_scale((In){x, {3, 2}, NULL}, out, 1, NULL), bad, "[argument-shape]");
   REFUSED(odd_scale((In){x, {2, -3}, NULL}, out, 1, NULL), bad, "negative extent -3");
   REFUSED(odd_scale((In){NULL, {2, 3}, NULL}, out, 1, NULL), bad, "'x' is a null pointer");
   REFUSED(odd_scale((In){x, {2, 3}, huge}, out, 1, NULL), bad, "'x' spans more");
   REFUSED(odd_scale((In){x, {INT64_MAX, 9}, NULL}, out, 1, NULL), bad, "'x' spans more");
+  REFUSED(odd_scale((In){x, {INT64_MAX, 1}, same}, out, 1, NULL), bad, "2^62 elements");
   REFUSED(odd_scale(plain, out, 1, &(cotile_options){.reserved[3] = 1}), bad, "reserved[3]");
   REFUSED(odd_scale(plain, out, 1, &(cotile_options){.stream = y}), bad, "'stream'");
   REFUSED(odd_scale(plain, out, 1, &(cotile_options){.target = "cuda"}), COTILE_UNSUPPORTED,
@@ -61,6 +66,10 @@ static void results(void) {
   odd_free(made.data);
   CHECK(odd_free_((cotile_const_bf16_1d){NULL, {2}, NULL}, 0, &made, NULL) && !made.data);
   odd_free(made.data);
+
+  cotile_value both[2] = {{(void *)halves, 17, 1, 1, {2}, {2}}};
+  CHECK(!odd_call(1, both, 2, both, NULL) && both[0].rank == 2);
+  odd_free(both[0].data);
 
   const int32_t values[] = {10, 11, 12, 3};
   const cotile_const_i32_1d all = {values, {4}, NULL}, last = {values + 3, {1}, NULL};
@@ -88,6 +97,33 @@ static void *work(void *number) {
   return NULL;
 }
 
+// The helper threads have started under the usual mode.
+static void rounding(void) {
+  enum { ROWS = 256, COLUMNS = 4096 };
+  static float y[ROWS][COLUMNS];
+  const float tenth[COLUMNS] = {0.1f};
+  const In in = {tenth, {ROWS, COLUMNS}, (const int64_t[]){0, 1}};
+  int unlike = 0;
+  for (int turn = 0; turn < 40; ++turn) {
+    fesetround(turn % 2 ? FE_UPWARD : FE_DOWNWARD);
+    CHECK(!odd_scale(in, (Out){y[0], {ROWS, COLUMNS}, NULL}, 0.3f, NULL));
+    for (int row = 0; row < ROWS; ++row) unlike += y[row][0] != y[0][0];
+  }
+  fesetround(FE_TONEAREST);
+  CHECK(!unlike);
+}
+
+// A helper thread that took the signal would end the process.
+static void signals(void) {
+  sigset_t wanted, before;
+  int got;
+  sigemptyset(&wanted);
+  sigaddset(&wanted, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &wanted, &before);
+  CHECK(!sigismember(&before, SIGTERM));
+  CHECK(!kill(getpid(), SIGTERM) && !sigwait(&wanted, &got));
+}
+
 int main(void) {
   pthread_t threads[4];
   int numbers[] = {1, 2, 3, 4};
@@ -101,5 +137,7 @@ int main(void) {
   strides();
   refusals();
   results();
+  rounding();
+  signals();
   return failures != 0;
 }

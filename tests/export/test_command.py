@@ -16,7 +16,7 @@ import cotile
 from cotile import kernels
 from cotile.arch import host_cpu, runnable_cpus
 from cotile.cli.specs import parse_spec
-from cotile.exporter.names import c_names
+from cotile.exporter.names import c_names, library_name
 from cotile.ops.tuned import spec_name
 from cotile.runtime import winners
 from cotile.runtime.files import digest_file
@@ -205,3 +205,10 @@ def test_names_become_distinct_identifiers():
     assert " ".join(c_names(wanted, ["result"])) == (
         "int_ int__ a_b a_b_ p2d p p__x size_t_ I_ result_ n"
     )
+
+
+@pytest.mark.parametrize("stem", ["signal", "time", "string", "m"])
+def test_a_library_hides_none_of_the_systems_files(stem):
+    assert library_name(None, stem) == "kernels"
+    with pytest.raises(cotile.CompileError, match="cannot be called"):
+        library_name(stem, None)

@@ -84,6 +84,12 @@ def test_a_c_caller_gets_results_and_errors(awkward, tmp_path):
     assert run(program, env={}) == ""
 
 
+def test_a_header_says_what_a_spec_and_its_parameters_mean(library):
+    header = (library / "include/kernels.h").read_text()
+    assert "/* MatmulSpec" in header
+    assert "A query sees `behind` keys" in header
+
+
 def test_headers_are_valid_together_in_c_and_cpp(awkward, library):
     headers = [awkward / "include/odd.h", library / "include/kernels.h"] * 2
     text = "".join(f'#include "{header}"\n' for header in headers)

@@ -53,6 +53,7 @@ class Compiled:
     signature: Signature
     codes: tuple[Code, ...]
     warnings: tuple[Diagnostic, ...]
+    manual: str
 
     @property
     def entry(self) -> KernelDef:
@@ -143,7 +144,8 @@ def compile_subject(
     written = tuple(any(c.host.written[n] for c in codes) for n in range(len(params)))
     lanes = is_lane_kernel(kernel), stated_launch(kernel) is not None
     warnings = tuple(warning for checked in read for warning in checked.warnings)
-    return Compiled(Signature(function, definition, written, *lanes), codes, warnings)
+    signature = Signature(function, definition, written, *lanes)
+    return Compiled(signature, codes, warnings, subject.manual)
 
 
 def _compile_part(module: str, cpu: CpuTarget) -> bytes:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from string import Template
+from textwrap import indent
 from typing import NamedTuple
 
 from ..backends.cpu.abi import dtype_number
@@ -92,17 +94,17 @@ def _extras(kernel: Compiled) -> list[_Param]:
 
 
 def _comment(text: str) -> str:
-    safe = "".join(char if " " <= char <= "~" else "?" for char in text)
-    return (
-        f"/* {safe.replace('*/', '* /').replace('/*', '/ *').replace('??', '? ?')} */"
-    )
+    safe = re.sub(r"[^ -~\n]|\\(?=\n)", "?", text)
+    safe = re.sub(r"\*(?=/)|/(?=\*)|\?(?=\?)", r"\g<0> ", safe)
+    return f"/* {indent(safe, '   ').lstrip()} */"
 
 
 def declare(kernel: Compiled) -> str:
     arguments, extras = _arguments(kernel), _extras(kernel)
     own = [each.name for each in extras]
     names = [*c_names((each.name for each in arguments), own), *own]
-    lines = [f"cotile_status {kernel.signature.function}("]
+    lines = [_comment(kernel.manual)] if kernel.manual else []
+    lines.append(f"cotile_status {kernel.signature.function}(")
     for name, param in zip(names, (*arguments, *extras), strict=True):
         ending = ");" if name == names[-1] else ","
         note = param.note and f" {_comment(param.note)}"

@@ -30,9 +30,18 @@ stdout unix
 """
 _RESERVED = {*_KEYWORDS.split(), *_USUAL_MACROS.split()}
 _RESERVED_FORMS = re.compile(r"\w+_t|(cotile|COTILE)_\w*[^_]|[A-Z0-9_]+_(MAX|MIN)")
-# A library of such a name would hide one of the system's, or a header that ours needs.
-_SYSTEM = ("c", "m", "dl", "rt", "pthread", "math", "stdint", "stdbool", "features")
+# An export of such a name would hide one of the system's headers or libraries.
+_SYSTEM = """
+aio alloca assert complex cpio ctype dirent dlfcn elf endian err errno error execinfo
+fcntl features fenv float fnmatch ftw getopt glob grp iconv inttypes iso646 langinfo
+libgen libintl limits link locale malloc math memory mqueue netdb poll pthread pwd regex
+sched search semaphore setjmp signal spawn stdalign stdarg stdatomic stdbit stdbool
+stdckdint stddef stdint stdio stdlib stdnoreturn string strings syscall syslog tar
+termios tgmath threads time uchar ucontext unistd utime wchar wctype wordexp
+atomic c dl gcc gcc_s m rt
+"""
 _TARGETS = ("shared", "static")
+_TAKEN = {*_SYSTEM.split(), *_TARGETS}
 
 
 def _is_library_name(name: object) -> bool:
@@ -40,7 +49,7 @@ def _is_library_name(name: object) -> bool:
         isinstance(name, str)
         and re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,99}", name) is not None
         and name.lower().partition("_")[0] != "cotile"
-        and name not in (*_SYSTEM, *_TARGETS)
+        and name not in _TAKEN
     )
 
 
@@ -52,7 +61,8 @@ def library_name(given: str | None, stem: str | None) -> str:
     if not _is_library_name(given):
         hint = (
             "start with a letter but not with cotile, use up to 100 letters, digits "
-            f"and underscores, and avoid {', '.join((*_SYSTEM, *_TARGETS))}"
+            f"and underscores, and avoid {', '.join(_TARGETS)} and the names of the "
+            "system's headers and libraries, such as math, signal and m"
         )
         message = f"a library cannot be called {given!r}"
         raise CompileError(Diagnostic("bad-option", message, hint=hint))

@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, is_dataclass, replace
 from functools import cache
+from inspect import cleandoc
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -44,6 +45,7 @@ class Subject:
     """`read` gives the kernel for a target, with the changes of a tuner's winner.
 
     Winners are stored under its `origin` and `digest`. `shape_class` picks one.
+    `manual` is for the header.
     """
 
     name: str
@@ -51,6 +53,7 @@ class Subject:
     read: _Reader
     digest: str = ""
     shape_class: str | None = None
+    manual: str = ""
 
 
 def bad_option(message: str, hint: str) -> CompileError:
@@ -89,6 +92,15 @@ def _check(kernel: KernelDef, target: str) -> Checked:
     return Checked(*check_built(Rewriter(kernel, reuse=False).run(), target))
 
 
+def _manual_of(spec: object) -> str:
+    """Its fields, and what its class and its bases say of the kernel's parameters."""
+    kinds = (kind for kind in type(spec).__mro__ if kind not in SourceSpec.__mro__)
+    texts = [(kind.__name__, cleandoc(kind.__doc__ or "")) for kind in kinds]
+    # A dataclass that has no docstring is given its signature for one.
+    written = (text for name, text in texts if not text.startswith(f"{name}("))
+    return "\n\n".join([spec_name(spec), *filter(None, written)])
+
+
 def of_spec(spec: object, first_target: str) -> Subject:
     build, origin = builder_of(spec), spec_name(spec)
 
@@ -104,7 +116,7 @@ def of_spec(spec: object, first_target: str) -> Subject:
         )
 
     name = read(first_target).kernel.name
-    return Subject(name, origin, read)
+    return Subject(name, origin, read, manual=_manual_of(spec))
 
 
 def _is_source(item: object) -> bool:

@@ -9,9 +9,18 @@ static bool is_empty(const cotile_value *tensor) {
   return false;
 }
 
+static const int64_t size_limit = INT64_C(1) << 62;
+
+// Strides of zero let a tensor have more elements than a kernel's indices can count.
+static bool can_be_counted(const cotile_value *tensor) {
+  int64_t count = 1;
+  for (int axis = 0; axis < tensor->rank; ++axis)
+    if (__builtin_mul_overflow(count, tensor->shape[axis], &count)) return false;
+  return count <= size_limit;
+}
+
 static bool fits_in_memory(const cotile_value *tensor) {
-  const int64_t limit = INT64_C(1) << 62;
-  int64_t left = limit;
+  int64_t left = size_limit;
   for (int axis = 0; axis < tensor->rank; ++axis) {
     int64_t reach;
     if (__builtin_mul_overflow(tensor->shape[axis] - 1, tensor->byte_strides[axis], &reach) ||
@@ -35,6 +44,9 @@ static cotile_status check_tensor(Caller caller, int position, const cotile_valu
   if (!fits_in_memory(tensor))
     return refuse(caller, misuse("argument-strides", "check its shape and its strides"),
                   position, "argument '%s' spans more than 2^62 bytes", name);
+  if (!can_be_counted(tensor))
+    return refuse(caller, misuse("argument-shape", "check its shape"), position,
+                  "argument '%s' has more than 2^62 elements", name);
   return COTILE_OK;
 }
 

@@ -34,10 +34,9 @@ void PUBLIC(free)(void *data) {
   if (data) release_buffer(data);
 }
 
-cotile_status PUBLIC(call)(int32_t kernel, const cotile_value *args, int32_t count,
-                           cotile_value *result, const cotile_options *options) {
+static cotile_status call_kernel(int32_t kernel, const cotile_value *args, int32_t count,
+                                 cotile_value *result, const cotile_options *options) {
   Caller caller = {NULL, options ? options : &no_options};
-  if (result) *result = (cotile_value){0};
   if (kernel < 0 || kernel >= KERNEL_COUNT)
     return refuse(caller, misuse("kernel-choice", "pass its position in the manifest"), -1,
                   "there is no kernel %d, as the library has %d", kernel, KERNEL_COUNT);
@@ -48,4 +47,13 @@ cotile_status PUBLIC(call)(int32_t kernel, const cotile_value *args, int32_t cou
   cotile_value own[count + 1];
   if (count) memcpy(own, args, count * sizeof *args);
   return dispatch(caller, own, result);
+}
+
+// `result` may be one of the arguments.
+cotile_status PUBLIC(call)(int32_t kernel, const cotile_value *args, int32_t count,
+                           cotile_value *result, const cotile_options *options) {
+  cotile_value made = {0};
+  const cotile_status status = call_kernel(kernel, args, count, result ? &made : NULL, options);
+  if (result) *result = made;
+  return status;
 }
