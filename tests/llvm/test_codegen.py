@@ -11,6 +11,7 @@ from support.lanes import Native, build_map, exported, module_text
 from cotile import ir
 from cotile.arch.cpu import CPUS, host_cpu
 from cotile.backends.llvm.codegen import compile_assembly, compile_object, load_object
+from cotile.backends.llvm.parallel import compile_objects
 
 
 def build_constant(number):
@@ -112,3 +113,11 @@ def test_a_child_compiles_while_a_thread_of_its_parent_does():
     finally:
         stop.set()
         thread.join()
+
+
+def test_modules_compiled_at_once_equal_those_compiled_in_turn():
+    cpu = host_cpu()
+    texts = [module_text([build_constant(number)], cpu) for number in range(12)]
+    assert compile_objects(texts, cpu, 4) == [compile_object(t, cpu) for t in texts]
+    with pytest.raises(RuntimeError, match="parsing error"):
+        compile_objects([texts[0], "define"], cpu, 2)

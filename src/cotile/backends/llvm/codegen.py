@@ -33,12 +33,14 @@ def _initialise() -> None:
     llvm.initialize_native_asmparser()
 
 
-@cache
-def _machine(cpu: CpuTarget) -> llvm.TargetMachine:
+def new_machine(cpu: CpuTarget) -> llvm.TargetMachine:
     _initialise()
     return llvm.Target.from_triple(cpu.triple).create_target_machine(
         cpu.llvm_cpu, cpu.llvm_features, opt=2, reloc="pic", codemodel="small"
     )
+
+
+_machine = cache(new_machine)
 
 
 def _optimise(module: llvm.ModuleRef, machine: llvm.TargetMachine) -> None:
@@ -58,7 +60,7 @@ def _optimise(module: llvm.ModuleRef, machine: llvm.TargetMachine) -> None:
 
 
 @contextmanager
-def _optimised(text: str, machine: llvm.TargetMachine) -> Iterator[llvm.ModuleRef]:
+def optimised(text: str, machine: llvm.TargetMachine) -> Iterator[llvm.ModuleRef]:
     # A context of its own frees the module's types and constants along with it.
     with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         module.data_layout = str(machine.target_data)
@@ -79,7 +81,7 @@ def _nvptx_machine(gpu: NvidiaTarget) -> llvm.TargetMachine:
 
 def compile_ptx(text: str, gpu: NvidiaTarget) -> str:
     machine = _nvptx_machine(gpu)
-    with _optimised(text, machine) as module:
+    with optimised(text, machine) as module:
         return str(machine.emit_assembly(module))
 
 
@@ -96,7 +98,7 @@ def _amdgcn_machine(triple: str, chip: str) -> llvm.TargetMachine:
 def compile_amdgcn(text: str, triple: str, chip: str, *, assembly: bool) -> bytes:
     """An object file or its `assembly`. LLVM ends the process on what a chip lacks."""
     machine = _amdgcn_machine(triple, chip)
-    with _optimised(text, machine) as module:
+    with optimised(text, machine) as module:
         if assembly:
             return str(machine.emit_assembly(module)).encode()
         return bytes(machine.emit_object(module))
@@ -105,14 +107,14 @@ def compile_amdgcn(text: str, triple: str, chip: str, *, assembly: bool) -> byte
 def compile_object(text: str, cpu: CpuTarget) -> bytes:
     """A position-independent object file. `cpu` need not be this machine's."""
     machine = _machine(cpu)
-    with _optimised(text, machine) as module:
+    with optimised(text, machine) as module:
         return bytes(machine.emit_object(module))
 
 
 def compile_assembly(text: str, cpu: CpuTarget) -> str:
     """The code of `compile_object`, as assembly text."""
     machine = _machine(cpu)
-    with _optimised(text, machine) as module:
+    with optimised(text, machine) as module:
         return str(machine.emit_assembly(module))
 
 

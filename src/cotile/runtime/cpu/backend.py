@@ -27,14 +27,14 @@ class _LowModule:
 
 @dataclass(frozen=True)
 class _SplitCode(CpuCode):
-    """`binary` calls `routines`, an object that other kernels may have too."""
+    """`binary` calls `routines`, objects that other kernels may have too."""
 
-    routines: bytes
+    routines: tuple[bytes, ...]
     kernel: KernelDef
 
     @property
     def objects(self) -> tuple[bytes, ...]:
-        return self.binary, self.routines
+        return self.binary, *self.routines
 
     def machine_code(self) -> bytes:
         return CpuBackend(self.cpu).compile(self.kernel).binary
@@ -57,9 +57,9 @@ class CpuBackend:
         low = self._lower(kernel)
         ops = list(kernel.body.walk())
         if self.shares_routines:
-            binary, routines = compile_apart(low.functions, self.cpu)
+            binary, *routines = compile_apart(low.functions, self.cpu)
         else:
-            binary, routines = compile_whole(low.functions, self.cpu), None
+            binary, routines = compile_whole(low.functions, self.cpu), []
         fields = (
             binary,
             tuple(use.written for use in low.uses),
@@ -68,7 +68,9 @@ class CpuBackend:
             any(op.name == "print" for op in ops),
             tuple(op for op in ops if op.name == "call"),
         )
-        return _SplitCode(*fields, routines, kernel) if routines else CpuCode(*fields)
+        if routines:
+            return _SplitCode(*fields, tuple(routines), kernel)
+        return CpuCode(*fields)
 
     def emit(
         self, kernel: KernelDef, stage: Stage, cpp: HostSource | None = None
