@@ -1,7 +1,7 @@
 """Generating the machine code of several modules at once.
 
-llvmlite lets one thread at a time into LLVM. Modules that share no context and no target
-machine need no such lock, so the one long call goes around it.
+llvmlite lets one thread at a time into LLVM. Modules that share no context and no
+target machine need no such lock, so the one long call goes around it.
 """
 
 from __future__ import annotations
