@@ -19,7 +19,7 @@ def test_the_api_example():
 
 def test_the_readme(monkeypatch):
     monkeypatch.chdir(ROOT)
-    (script,) = blocks("../README.md", "python")
+    script = "\n".join(blocks("../README.md", "python"))
     exec(script, {})
     (kernel,) = blocks("../README.md", r"c\+\+")
     a, b, c = random(130, 40), random(40, 260), poisoned(130, 260)
