@@ -78,7 +78,7 @@ def export(
     library = library_name(name, Path(str(only)).stem if is_file else None)
     files = _cmake_package(library, package_version)
     paths = f"include/{library}.h", f"lib/lib{library}.so", f"lib/lib{library}.a"
-    compiler = find_c_compiler(machine)
+    compiler = find_c_compiler()
     check_folder(Path(folder), library, [*paths, *files])
 
     subjects = gather(items, _names("kernels", kernels), variants[0].target, options)

@@ -10,7 +10,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from ..arch.cpu import host_machine
 from ..backends.cpu.abi import ENTRY
 from ..diagnostics import CompileError, Diagnostic
 from ..runtime.host.compiler import words_of
@@ -36,16 +35,13 @@ class Libraries(NamedTuple):
     static: bytes
 
 
-def _no_compiler(problem: str, hint: str = _HINT) -> CompileError:
+def _no_compiler(problem: str) -> CompileError:
     message = f"an export needs a C compiler, but {problem}"
-    return CompileError(Diagnostic("no-compiler", message, hint=hint))
+    return CompileError(Diagnostic("no-compiler", message, hint=_HINT))
 
 
-def find_c_compiler(machine: str) -> list[str]:
+def find_c_compiler() -> list[str]:
     chosen = words_of("CC")
-    if machine != host_machine() and not chosen:
-        problem = f"this machine's is not for {machine}"
-        raise _no_compiler(problem, f"name one in CC, such as {machine}-linux-gnu-gcc")
     found = next(filter(None, map(shutil.which, chosen[:1] or _USUAL_NAMES)), None)
     if found is None and chosen:
         raise _no_compiler(f"CC names {chosen[0]!r}, which is no program")

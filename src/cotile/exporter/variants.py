@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..arch import AMD_GPUS, CpuTarget, cpu_target
-from ..arch.cpu import CPUS, host_cpu
+from ..arch.cpu import CPUS, host_machine
 from ..arch.nvidia import NVIDIA_GPUS
 from ..backends.llvm.machines import baseline
 from ..runtime.gpu.vendors import AMD, NVIDIA, Vendor
@@ -39,11 +39,12 @@ def choose_variants(targets: Sequence[str], cpus: Sequence[str]) -> list[Variant
         raise bad_option(message, "export for cpu, or for a GPU of `cotile targets`")
     if cpus and "cpu" not in names:
         raise bad_option("a CPU is named, but not the target cpu", "add that target")
-    machines = {cpu_target(name).machine for name in cpus} or {host_cpu().machine}
-    if len(machines) > 1:
-        message = f"one library cannot hold code for {' and '.join(sorted(machines))}"
-        raise bad_option(message, "make an export for each")
-    kindred = [cpu for cpu in CPUS.values() if cpu.machine in machines]
+    # The runtime library has inline assembly, which llvmlite reads only for its host.
+    machine = host_machine()
+    for cpu in (cpu for cpu in map(cpu_target, cpus) if cpu.machine != machine):
+        message = f"{cpu.name} is for {cpu.machine}, and this machine is {machine}"
+        raise bad_option(message, f"make that export on an {cpu.machine} machine")
+    kindred = [cpu for cpu in CPUS.values() if cpu.machine == machine]
     chosen = [cpu for cpu in kindred if not cpus or cpu.name in cpus]
     host = baseline(kindred[0])
     nvidia = sorted(NVIDIA_GPUS, key=lambda name: -NVIDIA_GPUS[name].capability)
