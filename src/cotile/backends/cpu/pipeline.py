@@ -13,6 +13,7 @@ from ..numerics import legalise
 from .abi import ParamUse
 from .lower import lower_tiles, outline_tasks
 from .matmul import prepare_products
+from .prefetching import insert_prefetches
 from .reports import lower_reports
 from .threads import sequentialise
 from .vectorise import vectorise
@@ -38,6 +39,7 @@ def lower_kernel(kernel: KernelDef, cpu: CpuTarget) -> Lowered:
     functions, params = lower_tiles(kernel, cpu)
     # The vectoriser still sees a launch as a region, with all that is known around it.
     body, *routines = (vectorise(remove_dead(function), cpu) for function in functions)
+    body = insert_prefetches(body)
     reported, sites = lower_reports([*outline_tasks(body), *routines])
     legal = tuple(legalise(function, cpu) for function in reported)
     return Lowered(legal, body.name, params, tuple(sites))

@@ -29,9 +29,11 @@ def _unrolled_size(op: Op) -> float:
     return (inner + 1) * (trips(op) if op.name == "for" else 1)
 
 
-def _is_worth_unrolling(loop: Op) -> bool:
+def _is_worth_unrolling(loop: Op, masked: bool) -> bool:
     """Constant indices keep a lane's small arrays in registers."""
-    most = _MAX_UNROLLED_OPS if loop.number("unroll") else _MAX_REQUESTED_OPS
+    most = _MAX_REQUESTED_OPS
+    if loop.number("unroll"):
+        most = 0 if masked else _MAX_UNROLLED_OPS
     return trip_count(loop) is not None and _unrolled_size(loop) <= most
 
 
@@ -91,9 +93,18 @@ class Lockstep:
         b.set(cell, value)
 
     def _op_stack(self, op: Op) -> None:
+        self._declared_under[op.value] = self.mask
         self.lanes.firsts[op.value] = self.b.stack(
             op.number("bytes") * self.lanes.count
         )
+
+    def _mask_for(self, ptr: Value) -> Value | None:
+        """None where the idle lanes have a copy of their own that nothing will read."""
+        if ptr not in self.shapes.private or self.shapes.of(ptr) is VARYING:
+            return self.mask
+        while ptr.op is not None and ptr.op.name != "stack":
+            ptr = ptr.op.operands[0]
+        return None if self._declared_under[ptr] is self.mask else self.mask
 
     def _op_ptr_load(self, op: Op) -> None:
         lanes, ptr = self.lanes, op.arg("ptr")
@@ -101,7 +112,8 @@ class Lockstep:
             lanes.compute(op)
         else:
             place = lanes.first(ptr), lanes.stride(ptr)
-            lanes.assign(op.value, self._memory.load(*place, op.value.elem, self.mask))
+            loaded = self._memory.load(*place, op.value.elem, self._mask_for(ptr))
+            lanes.assign(op.value, loaded)
 
     def _op_ptr_store(self, op: Op) -> None:
         lanes, ptr, value = self.lanes, op.arg("ptr"), op.arg("value")
@@ -110,7 +122,7 @@ class Lockstep:
             self.b.ptr_store(lanes.first(ptr), last)
         else:
             place = lanes.first(ptr), lanes.stride(ptr)
-            self._memory.store(*place, lanes.vector(value), self.mask)
+            self._memory.store(*place, lanes.vector(value), self._mask_for(ptr))
 
     def active_lane(self, end: str, mask: Value | None) -> Value:
         """The number of the first (`min`) or the last (`max`) lane of a mask."""
@@ -204,7 +216,7 @@ class Lockstep:
             self._count_apart(op)
             return
         start, stop, step = map(self.lanes.first, op.operands)
-        if self.mask is None and _is_worth_unrolling(op):
+        if _is_worth_unrolling(op, self.mask is not None):
             for number in range(trips(op)):
                 distance = self.b.arith("mul", step, number)
                 self.lanes.assign(op.body.args[0], self.b.arith("add", start, distance))

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from ....arch.cpu import CpuTarget
 from ....ir.core import Op, Value
-from ....ir.types import I1, I64, ScalarType
+from ....ir.types import F32, I1, I64, ScalarType
 from ....passes.loops import Variance
 from . import cost
 from .body import find_carried, straightened, trip_count
@@ -117,7 +117,10 @@ class Plan:
             return 1
         chains = len(self._accumulators())
         if not chains:
-            return 2
+            # A `local` array that fits the registers must not be pushed out of them.
+            held = sum(op.number("bytes") for op in self._ops if op.name == "stack")
+            words, most = held // F32.size, self._cpu.vector_registers
+            return 1 if most // 4 < words < most else 2
         room = self._cpu.vector_registers // 2 // chains
         return 4 if room >= 4 and work <= _LIGHT_BODY * 2 else 2 if room >= 2 else 1
 
