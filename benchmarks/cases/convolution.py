@@ -24,6 +24,7 @@ class Layer(NamedTuple):
     padding: int = 0
     groups: int = 1
     bias: bool = False
+    dilation: int = 1
 
 
 LAYERS = (
@@ -40,6 +41,8 @@ LAYERS = (
     Layer("VGG-16 conv2_2", 1, 128, 128, 112, 3, 1, 1, bias=True),
     Layer("MobileNetV2 depthwise", 1, 192, 192, 28, 3, 1, 1, groups=192),
     Layer("MobileNetV2 depthwise", 8, 144, 144, 56, 3, 2, 1, groups=144),
+    Layer("ResNeXt-50 layer3", 1, 512, 512, 14, 3, 1, 1, groups=32),
+    Layer("DeepLabV3 dilation 12", 1, 2048, 256, 33, 3, 1, 12, dilation=12),
     Layer("ViT-B/16 patches", 1, 3, 768, 224, 16, 16, bias=True),
 )
 FORMATS = {"NCHW": torch.contiguous_format, "channels-last": torch.channels_last}
@@ -51,7 +54,7 @@ def _prepare(layer: Layer, order: torch.memory_format) -> tuple[Run, Run]:
     w = torch.randn(layer.filters, depth, layer.taps, layer.taps)
     x, w = (tensor.contiguous(memory_format=order) for tensor in (x, w))
     bias = torch.randn(layer.filters) if layer.bias else None
-    args = x, w, bias, layer.stride, layer.padding, 1, layer.groups
+    args = x, w, bias, layer.stride, layer.padding, layer.dilation, layer.groups
     return partial(ops.conv2d, *args), partial(torch.nn.functional.conv2d, *args)
 
 

@@ -1,5 +1,6 @@
 """Forward convolution, against float64."""
 
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +11,14 @@ from support.library import assert_close, everywhere, normal, on, poisoned
 
 import cotile
 from cotile import kernels, ops
-from cotile.kernels import Conv2dSpec, DepthwiseConv2dSpec, DirectConv2dSpec
+from cotile.kernels import (
+    Conv2dSpec,
+    DepthwiseConv2dSpec,
+    DilatedConv2dSpec,
+    DirectConv2dSpec,
+    ShallowConv2dSpec,
+)
+from cotile.ops.dispatch import REHEARSED
 
 formats = pytest.mark.parametrize("last", [False, True], ids=["nchw", "nhwc"])
 
@@ -46,6 +54,16 @@ class Layer:
         assert_close(y, expected)
         return y
 
+    def chosen(self, x, w):
+        """The spec that the operator takes."""
+        options = self.stride, self.padding, self.dilation, self.x[1] // self.w[1]
+        token = REHEARSED.set(launches := [])
+        try:
+            ops.conv2d(x, w, None, *options)
+        finally:
+            REHEARSED.reset(token)
+        return launches[0][0]
+
 
 PLAIN = Layer((2, 3, 6, 7), (5, 3, 3, 3), padding=1)
 UNEVEN = {"stride": (1, 2), "padding": ((2, 0), (1, 3)), "dilation": (2, 1)}
@@ -62,12 +80,20 @@ LAYERS = {
 }
 
 
+@contextmanager
+def threads_set_to(count):
+    before = cotile.get_num_threads()
+    cotile.set_num_threads(count)
+    try:
+        yield
+    finally:
+        cotile.set_num_threads(before)
+
+
 @pytest.fixture(params=[1, 3])
 def threads(request):
-    before = cotile.get_num_threads()
-    cotile.set_num_threads(request.param)
-    yield
-    cotile.set_num_threads(before)
+    with threads_set_to(request.param):
+        yield
 
 
 def spoil(x, w):
@@ -111,7 +137,7 @@ def test_sizes_across_blocks(threads, last, name, size):
 
 
 @formats
-@pytest.mark.parametrize("channels, filters", [(70, 40), (2, 530)])
+@pytest.mark.parametrize("channels, filters", [(70, 40), (5, 530)])
 def test_many_channels_and_filters(threads, last, channels, filters):
     layer = Layer((2, channels, 5, 9), (filters, channels, 3, 3), padding=(3, 1))
     layer.check(*layer.tensors(last))
@@ -129,6 +155,54 @@ def test_many_channels_and_filters(threads, last, channels, filters):
 )
 def test_filters_with_paths_of_their_own(last, layer):
     layer.check(*layer.tensors(last))
+
+
+# Each has several blocks or tiles on every axis, the last of them ragged.
+SHALLOW = Layer((2, 45, 17, 67), (100, 9, 2, 3), **UNEVEN, flip=True, fused=True)
+PLANES = replace(DEPTHWISE, x=(9, 33, 9, 17))
+DILATED = Layer(
+    (2, 128, 21, 39), (260, 64, 2, 3), (1, 2), ((9, 8), 12), (17, 12), "f32", True, True
+)
+
+
+@pytest.mark.parametrize(
+    "kind, layer, last",
+    [
+        (ShallowConv2dSpec, SHALLOW, False),
+        (ShallowConv2dSpec, replace(SHALLOW, dtype="f16"), True),
+        (DepthwiseConv2dSpec, PLANES, False),
+        (DilatedConv2dSpec, DILATED, True),
+    ],
+)
+def test_the_kernels_for_particular_layers(kind, layer, last):
+    """Infinite weights over the padding give NaN, even where its taps are left out."""
+    x, w = spoil(*layer.tensors(last))
+    assert isinstance(layer.chosen(x, w), kind)
+    for count in (1, 2, 3, 7):
+        with threads_set_to(count):
+            y = layer.check(x, w)
+    assert 0.5 < np.isfinite(y).mean() < 1
+
+
+@pytest.mark.parametrize(
+    "kind, layer, last",
+    [
+        (ShallowConv2dSpec, Layer((1, 2, 6, 9), (6, 2, 1, 2), fused=True), True),
+        (DilatedConv2dSpec, Layer((1, 64, 8, 16), (2, 64, 1, 2), 1, (0, 9), 18), True),
+    ],
+)
+def test_those_kernels_are_clean_in_the_simulator(kind, layer, last):
+    x, w = layer.tensors(last)
+    assert isinstance(layer.chosen(x, w), kind)
+    with on("sim"):
+        layer.check(x, w)
+
+
+def test_rows_wider_than_a_tile_of_the_dilated_kernel():
+    layer = replace(DILATED, x=(1, 128, 2, 801), w=(4, 64, 2, 3))
+    x, w = layer.tensors(last=True)
+    assert isinstance(layer.chosen(x, w), DilatedConv2dSpec)
+    layer.check(x, w)
 
 
 @formats
@@ -232,6 +306,8 @@ def test_bad_arguments_are_refused(changes, code, text):
         (Conv2dSpec(tile_depth=32), "cpu", "no tile_depth"),
         (DirectConv2dSpec(group=(0, 1)), "sm_80", "group[0] is 0"),
         (DepthwiseConv2dSpec(), "sm_80", "use DirectConv2dSpec"),
+        (ShallowConv2dSpec(), "gfx942", "use Conv2dSpec"),
+        (DilatedConv2dSpec(channels_last=False), "cpu", "use Conv2dSpec"),
     ],
 )
 def test_bad_specs_say_why(spec, arch, text):
@@ -239,10 +315,13 @@ def test_bad_specs_say_why(spec, arch, text):
     assert not ok and text in reason
 
 
-def test_a_kernel_refuses_groups_that_its_spec_rules_out():
-    spec = Conv2dSpec(channels_last=True)
+@formats
+def test_a_kernel_refuses_groups_that_its_spec_rules_out(last):
+    spec = Conv2dSpec(channels_last=last)
     conv2d = cotile.compile(kernels.build_conv2d(spec), target="sim").conv2d
     x, w, y = normal(1, 3, 3, 4), normal(2, 3, 3, 2), normal(1, 1, 1, 2)
+    if not last:
+        x, w, y = (tensor.transpose(0, 3, 1, 2) for tensor in (x, w, y))
     with pytest.raises(cotile.Error, match="not grouped"):
         conv2d(x, w, y, 2, 0, 0, 1)
 

@@ -24,6 +24,8 @@ _FAMILIES = {
         "Conv2dSpec",
         "DirectConv2dSpec",
         "DepthwiseConv2dSpec",
+        "ShallowConv2dSpec",
+        "DilatedConv2dSpec",
         "build_conv2d",
     ),
     "convolution_backward": (

@@ -23,9 +23,6 @@ from .spec import (
 if TYPE_CHECKING:
     from ..ir import KernelDef
 
-# The fewest channels that `DepthwiseConv2dSpec` takes.
-DEPTHWISE_LANES = 32
-
 
 @dataclass(frozen=True)
 class _Convolution(SourceSpec):
@@ -53,8 +50,10 @@ class _Convolution(SourceSpec):
     def candidates(self, arch: str) -> Mapping[str, Sequence[int]]:
         return {name: (n // 2, n, 2 * n) for name, n in self.defaults(arch).items()}
 
-    def _recipe(self, stem: str, arch: str, **own: int) -> Recipe:
-        form = "gpu" if is_gpu(arch) else "nhwc" if self.channels_last else "nchw"
+    def _form(self, arch: str) -> str:
+        return "gpu" if is_gpu(arch) else "nhwc" if self.channels_last else "nchw"
+
+    def _recipe(self, file: str, arch: str, **own: int) -> Recipe:
         numbers = {
             "R": self.taps[0],
             "S": self.taps[1],
@@ -75,7 +74,7 @@ class _Convolution(SourceSpec):
             "ACTIVATION": activation_macro(self.activation),
             **{name: int(n) for name, n in numbers.items()},
         }
-        return Recipe(f"{stem}_{form}.co", defines)
+        return Recipe(file, defines)
 
 
 @dataclass(frozen=True)
@@ -109,7 +108,7 @@ class Conv2dSpec(_Convolution):
 
     def recipe(self, arch: str) -> Recipe:
         return self._recipe(
-            "conv2d",
+            f"conv2d_{self._form(arch)}.co",
             arch,
             GROUPED=self.grouped,
             POINTWISE=self.pointwise,
@@ -146,34 +145,94 @@ class DirectConv2dSpec(_Convolution):
     def recipe(self, arch: str) -> Recipe:
         channels, filters = self.group
         return self._recipe(
-            "conv2d_direct", arch, GROUP_CHANNELS=channels, GROUP_FILTERS=filters
+            f"conv2d_direct_{self._form(arch)}.co",
+            arch,
+            GROUP_CHANNELS=channels,
+            GROUP_FILTERS=filters,
         )
 
 
 @dataclass(frozen=True)
 class DepthwiseConv2dSpec(_Convolution):
-    """One filter for each of at least 32 channels, channels-last, on a CPU."""
+    """One filter for each channel, on a CPU. Channels-first, it is for small images."""
 
     channels_last: bool = True
     tile_rows: int | None = tunable()
     tile_columns: int | None = tunable()
+    tile_channels: int | None = tunable()
 
     def check(self, arch: str) -> None:
         super().check(arch)
-        if is_gpu(arch) or not self.channels_last:
-            raise ValueError(
-                f"channels_last is {self.channels_last} and the target is {arch}: "
-                "use DirectConv2dSpec, unless they are True and cpu or sim"
-            )
+        _require_cpu(arch, "DirectConv2dSpec")
 
     def defaults(self, arch: str) -> Mapping[str, int]:
-        return {"tile_rows": 28, "tile_columns": 8}
+        if self.channels_last:
+            return {"tile_rows": 28, "tile_columns": 4}
+        return {"tile_columns": 7, "tile_channels": 32}
 
     def recipe(self, arch: str) -> Recipe:
-        return self._recipe("conv2d_depthwise", arch, LANES=DEPTHWISE_LANES)
+        return self._recipe(f"conv2d_depthwise_{self._form(arch)}.co", arch)
 
 
-def build_conv2d(
-    spec: Conv2dSpec | DirectConv2dSpec | DepthwiseConv2dSpec, arch: str = "cpu"
-) -> KernelDef:
+@dataclass(frozen=True)
+class ShallowConv2dSpec(_Convolution):
+    """Tap by tap on a CPU, for groups of few channels whose filters fill a vector.
+
+    `group` has the channels and the filters of one group.
+    """
+
+    group: Pair = (3, 64)
+    tile_rows: int | None = tunable()
+    tile_columns: int | None = tunable()
+    tile_groups: int | None = tunable()
+
+    def check(self, arch: str) -> None:
+        super().check(arch)
+        _require_cpu(arch, "Conv2dSpec")
+        require_pair("group", self.group)
+
+    def defaults(self, arch: str) -> Mapping[str, int]:
+        return {"tile_rows": 14, "tile_columns": 7, "tile_groups": 1}
+
+    def candidates(self, arch: str) -> Mapping[str, Sequence[int]]:
+        return {
+            "tile_rows": (7, 14, 28),
+            "tile_columns": (6, 7, 8),
+            "tile_groups": (1, 2, 4, 8),
+        }
+
+    def recipe(self, arch: str) -> Recipe:
+        channels, filters = self.group
+        return self._recipe(
+            "conv2d_shallow.co", arch, GROUP_CHANNELS=channels, GROUP_FILTERS=filters
+        )
+
+
+@dataclass(frozen=True)
+class DilatedConv2dSpec(_Convolution):
+    """A product for each tap, which leaves out the padding. Channels-last, on a CPU."""
+
+    channels_last: bool = True
+    tile_pixels: int | None = tunable()
+    tile_filters: int | None = tunable()
+
+    def check(self, arch: str) -> None:
+        super().check(arch)
+        _require_cpu(arch, "Conv2dSpec")
+        if not self.channels_last:
+            raise ValueError("channels_last is False: use Conv2dSpec")
+
+    def defaults(self, arch: str) -> Mapping[str, int]:
+        return {"tile_pixels": 384, "tile_filters": 128}
+
+    def recipe(self, arch: str) -> Recipe:
+        return self._recipe("conv2d_dilated_nhwc.co", arch)
+
+
+def _require_cpu(arch: str, instead: str) -> None:
+    if is_gpu(arch):
+        raise ValueError(f"the target is {arch}, not cpu or sim: use {instead}")
+
+
+def build_conv2d(spec: _Convolution, arch: str = "cpu") -> KernelDef:
     return build_spec(spec, arch)

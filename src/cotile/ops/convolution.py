@@ -2,44 +2,22 @@
 
 from __future__ import annotations
 
-import math
-from dataclasses import replace
-from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ..kernels.convolution import (
-    DEPTHWISE_LANES,
-    Conv2dSpec,
-    DepthwiseConv2dSpec,
-    DirectConv2dSpec,
-)
-from ..kernels.spec import SourceSpec, is_gpu
+from ..kernels.spec import is_gpu
 from ..runtime.cpu.threads import get_num_threads
 from .arrays import Tensor
 from .call import Call
+from .convolution_choice import choose_spec
 from .geometry import (
     CHANNELS_LAST,
     Axis,
-    Geometry,
     Ints,
     Padding,
     geometry_of,
     is_channels_last,
 )
 from .parameters import check_activation, flag
-
-# Up to this many channels and filters a group, a sum tap by tap beats a product.
-_DIRECT_WIDTH = 8
-# Channels-last, that sum has a group in each lane, and wastes too many below this.
-_DIRECT_GROUPS = 8
-# It copies all that a filter spans, also between taps and between pixels.
-_DIRECT_AREA, _DIRECT_STRIDE = 1 << 14, 4
-# With more taps, a depthwise convolution gains by copying x into a padded buffer.
-_IN_PLACE_TAPS = 9
-# A channels-last product of up to so many filters gets a tile of just their vectors.
-_FEW_FILTERS, _VECTOR = 96, 16
-# Channels-first, a patch of so few rows makes small copies, which a wide tile enlarges.
-_FEW_ROWS, _WIDE_TILE = 12, 256
 
 
 class _Options(NamedTuple):
@@ -129,7 +107,7 @@ def _convolve(call: Call, rank: int, options: _Options) -> Tensor:
     last = last or all(a.size == a.taps == a.outputs == 1 for a in geometry.axes)
     axes = (Axis(1, 1, 1, 1, 0, 0), *geometry.axes)[-2:]
     on_gpu = is_gpu(call.target)
-    spec = _spec(
+    spec = choose_spec(
         geometry._replace(axes=axes),
         on_gpu,
         dtype,
@@ -144,39 +122,3 @@ def _convolve(call: Call, rank: int, options: _Options) -> Tensor:
     scalars += [] if on_gpu else [get_num_threads()]
     call.run(spec, *map(arrays.contiguous, inputs), in_memory_order(y), *scalars)
     return call.finish(y)
-
-
-def _rows_at_once(geometry: Geometry, channels: int) -> int:
-    """More rows share more loads, but make more and shorter copies."""
-    down, across = geometry.axes
-    if down.taps == 1 or down.outputs == 1:
-        return 1
-    return 4 if down.outputs >= 24 and channels * down.taps * across.taps >= 24 else 2
-
-
-@lru_cache(1024)
-def _spec(
-    geometry: Geometry, on_gpu: bool, dtype: str, last: bool, **fused: Any
-) -> SourceSpec:
-    _, taps, stride, dilation, before, after = zip(*geometry.axes, strict=True)
-    common: dict[str, Any] = {"taps": taps, "stride": stride, "dilation": dilation}
-    common |= {"dtype": dtype, "channels_last": last, **fused}
-    groups = geometry.groups
-    channels, filters = geometry.channels // groups, geometry.filters // groups
-    in_lanes = last and not on_gpu
-    depthwise = channels == filters == 1 and groups >= DEPTHWISE_LANES
-    if in_lanes and depthwise and math.prod(taps) <= _IN_PLACE_TAPS:
-        return DepthwiseConv2dSpec(**common)
-    narrow = 0 < channels <= _DIRECT_WIDTH and filters <= _DIRECT_WIDTH
-    area = math.prod(axis.reach for axis in geometry.axes)
-    compact = area <= _DIRECT_AREA and max(stride) <= _DIRECT_STRIDE
-    if narrow and compact and groups >= (_DIRECT_GROUPS if in_lanes else 2):
-        rows = None if last or on_gpu else _rows_at_once(geometry, channels)
-        return DirectConv2dSpec(**common, group=(channels, filters), tile_rows=rows)
-    pointwise = taps == stride == (1, 1) and before == after == (0, 0)
-    spec = Conv2dSpec(**common, grouped=groups > 1, pointwise=pointwise)
-    if in_lanes and filters <= _FEW_FILTERS:
-        return replace(spec, tile_filters=filters + -filters % _VECTOR)
-    if not (last or on_gpu) and channels * taps[0] <= _FEW_ROWS:
-        return replace(spec, tile_pixels=_WIDE_TILE)
-    return spec

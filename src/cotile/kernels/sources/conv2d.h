@@ -42,6 +42,9 @@
 #define CHECK_WORKERS() assert(workers > 0, "workers must be positive")
 #define CHECK_POINTWISE() \
   assert(!POINTWISE || (OH == H && OW == W && !top && !left), "the spec allows no padding")
+#define CHECK_GROUPED() assert(GROUPED || groups == 1, "the spec is not grouped")
+#define CHECK_DEPTHWISE() \
+  assert(CG == 1 && K == C, "this kernel takes groups of one channel and one filter")
 #define CHECK_GROUP_WIDTHS()                                       \
   assert(CG == GROUP_CHANNELS && K == groups * GROUP_FILTERS,      \
          "the groups are not as wide as the spec says")
