@@ -126,9 +126,9 @@ def omissions():
     for path in sorted(SOURCES.glob("*.co")):
         if path.name not in reached:
             yield f"no spec selects {path.name}: add one to VARIANTS"
-    names = [kind.__name__ for kind in spec_classes()]
+    names = {base.__name__ for kind in spec_classes() for base in kind.__mro__}
     for name in kernels.__all__:
         if name.startswith("build_") and name not in BUILT:
             taken = getattr(kernels, name).__annotations__.get("spec", "")
-            if not set(taken.split(" | ")) <= set(names):
+            if not set(taken.split(" | ")) <= names:
                 yield f"no case calls {name}: add it to BUILT"
