@@ -13,10 +13,10 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-NEEDED = ("llvmlite", "ml_dtypes", "numpy", "pytest", "torch")
+NEEDED = ("llvmlite", "ml_dtypes", "numpy", "pytest", "torch", "yaml")
 TESTS = ("-m", "pytest", "-q", "-p", "no:cacheprovider")
 # A kernel that hangs cannot be interrupted, but its process can be ended.
-DEFAULT_SECONDS = 280
+DEFAULT_SECONDS = 190
 
 
 def run(title: str, words: list[str], seconds: int) -> bool:
@@ -38,10 +38,12 @@ def steps(emulated: str | None) -> dict[str, list[str]]:
     if emulated:
         return {
             "tests": [*TESTS, "tests/cuda", "-k", emulated],
+            "library": [*TESTS, "tests/library", "-k", emulated],
             "benchmarks": ["benchmarks/gpu.py", "--emulate", emulated],
         }
     return {
         "tests": [*TESTS, "tests/cuda", "tests/nvidia", "-m", "gpu"],
+        "library": [*TESTS, "tests/library", "-m", "gpu"],
         "benchmarks": ["benchmarks/gpu.py"],
     }
 
@@ -61,13 +63,13 @@ def main() -> int:
         choices=("sm_80", "sm_90a"),
         help="use the emulator and small sizes, and measure nothing",
     )
-    parser.add_argument("--only", choices=steps(None), help="run one of the two steps")
+    parser.add_argument("--only", choices=steps(None), help="run one of the steps")
     parser.add_argument(
         "--timeout", type=int, default=DEFAULT_SECONDS, help="seconds for each step"
     )
     args = parser.parse_args()
     if missing := [name for name in NEEDED if not importlib.util.find_spec(name)]:
-        sys.exit(f"error: this needs `pip install {' '.join(missing)}`")
+        sys.exit(f"error: this needs the Python packages {', '.join(missing)}")
     if not args.emulate and not has_gpu():
         sys.exit("error: this PyTorch sees no NVIDIA GPU; --emulate needs none")
     failed = [

@@ -5,7 +5,6 @@ import runpy
 import numpy as np
 import pytest
 import torch
-from safetensors.numpy import save_file
 from support.paths import EXAMPLES
 
 import cotile
@@ -47,6 +46,8 @@ def test_gpt2(run_example, tmp_path):
 
 
 def test_resnet18(run_example, tmp_path):
+    from safetensors.numpy import save_file
+
     rng, weights = np.random.default_rng(0), {}
 
     def add_layer(conv, norm, *shape):

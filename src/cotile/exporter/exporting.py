@@ -13,10 +13,7 @@ from typing import TYPE_CHECKING
 from ..api import SourceOptions, warn_of
 from ..runtime.exported.manifest import FILE, Manifest, write_manifest
 from ..runtime.winners import Config
-from .compiling import compile_subject
 from .folder import check_folder, write_folder
-from .header import write_header
-from .linking import find_c_compiler, link
 from .names import OWN_FUNCTIONS, c_names, library_name
 from .subjects import bad_option, gather, listed
 from .tuned import winning_configs
@@ -67,6 +64,11 @@ def export(
     of this machine's kind. `kernels` chooses among a file's. `tuned` takes the tuner's
     stored winners, and may name their class of shapes. Raises `CompileError`.
     """
+    # These load LLVM, which `from cotile import *` must not.
+    from .compiling import compile_subject
+    from .header import write_header
+    from .linking import find_c_compiler, link
+
     if sys.platform != "linux":
         raise bad_option("an export is a Linux library", "make it on Linux")
     if not isinstance(folder, str | os.PathLike) or not os.fspath(folder):
