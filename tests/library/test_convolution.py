@@ -62,7 +62,7 @@ class Layer:
             ops.conv2d(x, w, None, *options)
         finally:
             REHEARSED.reset(token)
-        return launches[0][0]
+        return next(spec for spec, _ in launches if hasattr(spec, "taps"))
 
 
 PLAIN = Layer((2, 3, 6, 7), (5, 3, 3, 3), padding=1)
@@ -198,9 +198,10 @@ def test_those_kernels_are_clean_in_the_simulator(kind, layer, last):
         layer.check(x, w)
 
 
-def test_rows_wider_than_a_tile_of_the_dilated_kernel():
+@formats
+def test_rows_wider_than_a_tile_of_the_dilated_kernel(last):
     layer = replace(DILATED, x=(1, 128, 2, 801), w=(4, 64, 2, 3))
-    x, w = layer.tensors(last=True)
+    x, w = layer.tensors(last)
     assert isinstance(layer.chosen(x, w), DilatedConv2dSpec)
     layer.check(x, w)
 

@@ -8,7 +8,8 @@ from ..kernels.spec import is_gpu
 from ..runtime.cpu.threads import get_num_threads
 from .arrays import Tensor
 from .call import Call
-from .convolution_choice import choose_spec
+from .convolution_choice import choose_spec, is_worth_transposing
+from .formats import pixels_into, pixels_of
 from .geometry import (
     CHANNELS_LAST,
     Axis,
@@ -107,18 +108,26 @@ def _convolve(call: Call, rank: int, options: _Options) -> Tensor:
     last = last or all(a.size == a.taps == a.outputs == 1 for a in geometry.axes)
     axes = (Axis(1, 1, 1, 1, 0, 0), *geometry.axes)[-2:]
     on_gpu = is_gpu(call.target)
+    geometry = geometry._replace(axes=axes)
+    transposed = not (last or on_gpu) and is_worth_transposing(geometry)
     spec = choose_spec(
-        geometry._replace(axes=axes),
+        geometry,
         on_gpu,
         dtype,
-        last,
+        last or transposed,
         flip=options.flip,
         bias=bias is not None,
         residual=residual is not None,
         activation=options.activation,
     )
-    inputs = (in_memory_order(tensor) for tensor in call.tensors if tensor is not None)
+    given = [tensor for tensor in call.tensors if tensor is not None]
     scalars = [geometry.groups, *(axis.before for axis in axes)]
     scalars += [] if on_gpu else [get_num_threads()]
-    call.run(spec, *map(arrays.contiguous, inputs), in_memory_order(y), *scalars)
+    if transposed:
+        inputs = [t if t is bias else pixels_of(call, as_images(t)) for t in given]
+        with pixels_into(call, as_images(y)) as pixels:
+            call.run(spec, *inputs, pixels, *scalars)
+    else:
+        inputs = [arrays.contiguous(in_memory_order(tensor)) for tensor in given]
+        call.run(spec, *inputs, in_memory_order(y), *scalars)
     return call.finish(y)

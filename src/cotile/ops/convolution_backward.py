@@ -16,9 +16,9 @@ from ..kernels.convolution_backward import (
 )
 from ..kernels.reduce import ReduceSpec
 from ..kernels.spec import SourceSpec, is_gpu
-from ..kernels.transpose import TransposeSpec
 from .arrays import Tensor
 from .call import Call
+from .formats import pixels_into, pixels_of
 from .geometry import (
     CHANNELS_LAST,
     Geometry,
@@ -49,37 +49,6 @@ def _operands(call: Call, name: str) -> tuple[Tensor, Tensor]:
     if other is None:
         raise call.error("argument-type", f"'{name}' is None", "pass a tensor")
     return dy, other
-
-
-def _transpose(call: Call, x: Tensor, y: Tensor, shape: tuple[int, int, int]) -> None:
-    count, rows, columns = shape
-    views = x.reshape(shape), y.reshape(count, columns, rows)
-    call.run(TransposeSpec(call.dtype()), *views)
-
-
-def _pixels_of(call: Call, x: Tensor) -> Tensor:
-    """The dense `[N, H, W, C]` of an NCHW tensor: a view, or else a copy."""
-    arrays, (batch, channels, height, width) = call.arrays, x.shape
-    view = arrays.permute(x, CHANNELS_LAST)
-    if arrays.is_contiguous(view) or not arrays.is_contiguous(x):
-        return arrays.contiguous(view)
-    copy = call.empty(view.shape, call.dtype())
-    _transpose(call, x, copy, (batch, channels, height * width))
-    return copy
-
-
-@contextmanager
-def _pixels_into(call: Call, y: Tensor, any_strides: bool = False) -> Iterator[Tensor]:
-    """An `[N, H, W, C]` to write. Then `y`, in either format, has its values."""
-    view, (batch, channels, height, width) = (
-        call.arrays.permute(y, CHANNELS_LAST),
-        y.shape,
-    )
-    if any_strides or call.arrays.is_contiguous(view):
-        yield view
-    else:
-        yield (pixels := call.empty(view.shape, call.dtype()))
-        _transpose(call, pixels, y, (batch, height * width, channels))
 
 
 @contextmanager
@@ -155,18 +124,18 @@ def conv2d_backward_data(
     )
     if 0 in shape:
         return call.finish(dx)
-    slopes, (filters, depth, *taps) = _pixels_of(call, dy), w.shape
+    slopes, (filters, depth, *taps) = pixels_of(call, dy), w.shape
     spec: SourceSpec
     fields = _depthwise(geometry, flip)
     # A CPU transposes each run of adjacent pixels as it stores them.
     direct = not fields and not is_gpu(call.target) and geometry.axes[1].stride == 1
-    with _pixels_into(call, dx, direct) as pixels:
+    with pixels_into(call, dx, direct) as pixels:
         if fields:
-            weights = _pixels_of(call, w.swapaxes(0, 1))[0]
+            weights = pixels_of(call, w.swapaxes(0, 1))[0]
             spec = DepthwiseBackwardDataSpec(dtype, **fields)
             call.run(spec, slopes, weights, pixels, *scalars[4:])
         else:
-            weights = _pixels_of(call, w).reshape(
+            weights = pixels_of(call, w).reshape(
                 groups, filters // groups, *taps, depth
             )
             tile = _tile(call, depth, (16, 32, 64, 128))
@@ -212,8 +181,8 @@ def conv2d_backward_weights(
     if 0 in shape:
         return call.finish(dw)
     slopes, pixels, splits = (
-        _pixels_of(call, dy),
-        _pixels_of(call, x),
+        pixels_of(call, dy),
+        pixels_of(call, x),
         _splits(call, dy, dw),
     )
     partial = splits > 1 and dtype != "f32"
@@ -221,7 +190,7 @@ def conv2d_backward_weights(
     if fields := _depthwise(geometry, flip):
         spec = DepthwiseBackwardWeightsSpec(dtype, partial, **fields)
         with (
-            _pixels_into(call, dw.swapaxes(0, 1)) as total,
+            pixels_into(call, dw.swapaxes(0, 1)) as total,
             _parts_of(call, total[0], splits) as parts,
         ):
             call.run(spec, slopes, pixels, parts, *scalars[4:])
@@ -232,7 +201,7 @@ def conv2d_backward_weights(
         tile_filters=_tile(call, filters // groups, (8, 32, 64, 128)),
         tile_depth=_tile(call, depth * math.prod(taps), (32, 64, 128, 192, 256)),
     )
-    with _pixels_into(call, dw) as total, _parts_of(call, total, splits) as parts:
+    with pixels_into(call, dw) as total, _parts_of(call, total, splits) as parts:
         batch, height, width, channels = pixels.shape
         views = (
             slopes.reshape(-1, groups, filters // groups),

@@ -37,6 +37,8 @@ _SHALLOW_WEIGHTS, _SHALLOW_BLOCK = 20_000, 64
 _SHALLOW_SIDE, _SHALLOW_REACH = 6, 17
 # Products tap by tap pay where so few taps meet x, given the channels and the pixels.
 _DILATED_SHARE, _DILATED_CHANNELS, _DILATED_PIXELS = 0.85, 64, 128
+# With so few, they also pay for a change of the memory format.
+_TRANSPOSED_SHARE = 0.6
 # A channels-last product of up to so many filters gets a tile of just their vectors.
 _FEW_FILTERS, _VECTOR = 96, 16
 # Channels-first, a patch of so few rows makes small copies, which a wide tile enlarges.
@@ -78,6 +80,11 @@ def choose_spec(
     if not (last or on_gpu) and channels * taps[0] <= _FEW_ROWS:
         return replace(spec, tile_pixels=_WIDE_TILE)
     return spec
+
+
+def is_worth_transposing(geometry: Geometry) -> bool:
+    """Whether a CPU is done sooner with channels-last copies of the tensors."""
+    return _is_mostly_padding(geometry, _TRANSPOSED_SHARE)
 
 
 def _group(geometry: Geometry) -> tuple[int, int]:
@@ -133,12 +140,12 @@ def _is_shallow(geometry: Geometry, last: bool) -> bool:
     return geometry.groups > 1 and (strided or small)
 
 
-def _is_mostly_padding(geometry: Geometry) -> bool:
+def _is_mostly_padding(geometry: Geometry, share: float = _DILATED_SHARE) -> bool:
     return (
         any(axis.dilation > 1 for axis in geometry.axes)
         and _group(geometry)[0] >= _DILATED_CHANNELS
         and _pixels(geometry) >= _DILATED_PIXELS
-        and math.prod(map(_share_inside, geometry.axes)) <= _DILATED_SHARE
+        and math.prod(map(_share_inside, geometry.axes)) <= share
     )
 
 
