@@ -54,13 +54,13 @@ __co__ void product(global f32 [M, K] a, global f32 [K, N] b, global f32 [M, N] 
 
 
 def test_an_edited_kernel_finds_its_routines_compiled(monkeypatch):
-    texts, compile_object = [], routines.compile_object
+    texts, compile_objects = [], routines.compile_objects
     a, b, c = (np.ones(shape, np.float32) for shape in ((9, 20), (20, 17), (9, 17)))
     cotile.compile(PRODUCT, defines={"START": "1.0f"})
     monkeypatch.setattr(
         routines,
-        "compile_object",
-        lambda text, cpu: texts.append(text) or compile_object(text, cpu),
+        "compile_objects",
+        lambda some, *rest: texts.extend(some) or compile_objects(some, *rest),
     )
     start = time.time_ns() % 10**6 + 2
     product = cotile.compile(PRODUCT, defines={"START": f"{start}.0f"}).product

@@ -164,7 +164,7 @@ def test_copies_keep_the_layout():
     views = [whole.T, whole[::-2, 1::3], np.broadcast_to(whole[0], (4, 10)), whole[:0]]
     copies = thaw(pickle.loads(pickle.dumps(freeze(views))))
     for view, copy in zip(views, copies, strict=True):
-        assert copy.dtype is view.dtype
+        assert copy.dtype == view.dtype
         np.testing.assert_array_equal(copy, view)
         assert not np.shares_memory(copy, whole)
         if view.size:

@@ -49,7 +49,8 @@ class Call:
         self.tensors = tuple(self._named.values())
 
     def _adopt(self, value: Any) -> Tensor:
-        arrays = library_of(type(value))
+        kind: type = type(value)
+        arrays = library_of(kind)
         if arrays is None:
             if not hasattr(value, "__dlpack__"):
                 problem = f"is of type {type(value).__name__}, which is no tensor"

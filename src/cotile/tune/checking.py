@@ -6,7 +6,7 @@ needs, and over poisoned ones, which a kernel that writes nothing leaves as they
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -62,7 +62,8 @@ def _tolerance(dtype: np.dtype) -> float:
         return _TOLERANCES[dtype.name]
     import ml_dtypes
 
-    return 2 * float(ml_dtypes.finfo(dtype).eps)
+    finfo: Callable[[np.dtype], np.finfo] = ml_dtypes.finfo
+    return 2 * float(finfo(dtype).eps)
 
 
 def difference(got: np.ndarray, wanted: np.ndarray, tolerance: float | None) -> str:

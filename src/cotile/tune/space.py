@@ -89,7 +89,8 @@ def prune(subject: Subject, configs: Sequence[Config]) -> Field:
     is_file = isinstance(subject, FileSubject)
     if not is_file:
         subject.check_names(names)
-    field, errors = Field([], []), []
+    field = Field([], [])
+    errors: list[CompileError] = []
     for config in ({}, *filter(None, configs)):
         try:
             field.candidates.append(subject.candidate(config))

@@ -94,10 +94,10 @@ def _op(at: Instances, op: Op, team: float) -> float:
         bounds = op.arg("start"), op.arg("stop"), op.arg("step")
         return _loops(at, [(op.body.args[0], *bounds)], op.body, team)
     if op.name in ("parallel", "apply"):
-        extents = op.args("extents")
+        counts = op.args("extents")
         if op.attrs.get("level") == "thread":
-            team *= math.prod(int(np.max(at[n], initial=1)) for n in extents)
-        axes = [(i, 0, n, 1) for i, n in zip(op.body.args, extents, strict=True)]
+            team *= math.prod(int(np.max(at[n], initial=1)) for n in counts)
+        axes = [(i, 0, n, 1) for i, n in zip(op.body.args, counts, strict=True)]
         return _loops(at, axes, op.body, team)
     if op.regions:
         raise Unknown

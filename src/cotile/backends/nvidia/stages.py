@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
+from typing import Any
 
 from ...analysis.captures import leading_to
 from ...analysis.roots import roots_of, roots_written
@@ -111,7 +112,7 @@ class _Stager(Rewriter):
     ) -> None:
         super().__init__(kernel)
         self._loops, self._stages = loops, stages
-        self._attrs = {"asynchronous": True, "engine": engine}
+        self._attrs: dict[str, Any] = {"asynchronous": True, "engine": engine}
         self._copies = {copy for copies in loops.values() for copy in copies}
         self._buffers: dict[Value, list[Value]] = {
             copy.arg("dst"): [] for copy in self._copies
