@@ -8,7 +8,9 @@ One whose parser has the default `program_args=[]` gets the words after `--` the
 from __future__ import annotations
 
 import argparse
+import atexit
 import errno
+import gc
 import importlib
 import os
 import sys
@@ -16,6 +18,7 @@ import traceback
 from collections.abc import Sequence
 
 from ..diagnostics import Error
+from ..runtime.garbage import collecting_rarely
 from ..version import VERSION
 from .output import report
 
@@ -75,8 +78,12 @@ def _abandon_stdout() -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command: 0 fine, 1 bad program or input, 2 usage, 70 our bug."""
+    if argv is None:
+        # Python's last collections would walk every module, which ends anyway.
+        atexit.register(gc.freeze)
     try:
-        status = _execute(_parse(sys.argv[1:] if argv is None else argv))
+        with collecting_rarely():
+            status = _execute(_parse(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
         return status
     except KeyboardInterrupt:

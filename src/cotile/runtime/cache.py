@@ -60,8 +60,9 @@ def _compiler_digest() -> bytes:
     for parent, folders, files in os.walk(package):
         folders[:] = sorted(set(folders) - {"__pycache__"})
         for name in sorted(files):
-            with suppress(OSError):
-                content = Path(parent, name).read_bytes()
+            # Making a `Path` takes longer than reading the file.
+            with suppress(OSError), open(f"{parent}/{name}", "rb", 0) as file:  # noqa: PTH123
+                content = file.read()
                 digest.update(f"{name} {len(content)}\n".encode() + content)
     return digest.digest()
 
