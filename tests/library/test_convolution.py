@@ -1,12 +1,12 @@
 """Forward convolution, against float64."""
 
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
 from support import convolution as reference
 from support.convolution import channels_last
+from support.cpus import num_threads
 from support.library import assert_close, everywhere, normal, on, poisoned
 
 import cotile
@@ -80,19 +80,9 @@ LAYERS = {
 }
 
 
-@contextmanager
-def threads_set_to(count):
-    before = cotile.get_num_threads()
-    cotile.set_num_threads(count)
-    try:
-        yield
-    finally:
-        cotile.set_num_threads(before)
-
-
 @pytest.fixture(params=[1, 3])
 def threads(request):
-    with threads_set_to(request.param):
+    with num_threads(request.param):
         yield
 
 
@@ -179,7 +169,7 @@ def test_the_kernels_for_particular_layers(kind, layer, last):
     x, w = spoil(*layer.tensors(last))
     assert isinstance(layer.chosen(x, w), kind)
     for count in (1, 2, 3, 7):
-        with threads_set_to(count):
+        with num_threads(count):
             y = layer.check(x, w)
     assert 0.5 < np.isfinite(y).mean() < 1
 
