@@ -83,7 +83,7 @@ def test_bf16_in_every_form(cpu):
         expected[0] = expected[:, :2] = np.inf
         np.testing.assert_array_equal(run(gemm, a, b), expected)
     tiny = run(gemm, np.full((1, 1), 2.0**-130, BF16), np.full((1, 1), 2.0**100, BF16))
-    assert tiny[0, 0] == (0 if cpu == "zen4" else 2.0**-30)
+    assert tiny[0, 0] == (0 if cpu in ("zen4", "amx") else 2.0**-30)
 
 
 def test_signed_bytes_over_their_whole_range():

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 import cotile
 from cotile.arch import runnable_cpus
 
-# One with `marks` differs from the next only in `mma`, and is the default anyway.
-PLAIN_CPUS = [cpu for cpu in runnable_cpus() if not cpu.marks]
+# The others differ from the next only in `mma`, and are the default where they run.
+PLAIN_CPUS = [cpu for cpu in runnable_cpus() if not (cpu.marks or cpu.has_amx)]
 
 
 @contextmanager

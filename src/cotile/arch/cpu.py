@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import platform
 import sys
@@ -11,6 +12,9 @@ from functools import cache
 from ..diagnostics import CompileError, Diagnostic
 
 CACHE_LINE = 64
+# The system call with which a Linux process asks for AMX's registers: `arch_prctl`,
+# ARCH_REQ_XCOMP_PERM and XFEATURE_XTILEDATA. Asking again does no harm.
+AMX_REQUEST = 158, 0x1023, 18
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,10 @@ class CpuTarget:
         return "avx512f" in self.features
 
     @property
+    def has_amx(self) -> bool:
+        return "amx-tile" in self.features
+
+    @property
     def has_fma(self) -> bool:
         return "fma" in self.features or "neon" in self.features
 
@@ -58,11 +66,13 @@ _AVX2 = ("avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe")
 _AVX512 = (*_AVX2, "avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl")
 # Named for AMD's chips, the only ones on which `vdpbf16ps` was timed against FMAs.
 _ZEN4 = (*_AVX512, "avx512vnni", "avx512bf16")
+_AMX = (*_AVX512, "avx512vnni", "amx-tile", "amx-bf16", "amx-int8")
 
 # Widest first within a machine.
 CPUS = {
     cpu.name: cpu
     for cpu in (
+        CpuTarget("amx", "x86_64", "x86-64-v4", _AMX, 64, 32),
         CpuTarget("zen4", "x86_64", "x86-64-v4", _ZEN4, 64, 32, ("sse4a",)),
         CpuTarget("avx512", "x86_64", "x86-64-v4", _AVX512, 64, 32),
         CpuTarget("avx2", "x86_64", "x86-64-v3", _AVX2, 32, 16),
@@ -89,8 +99,17 @@ def runnable_cpus() -> tuple[CpuTarget, ...]:
 
     present = get_host_cpu_features()
     return tuple(
-        cpu for cpu in candidates if all(map(present.get, cpu.features + cpu.marks))
+        cpu
+        for cpu in candidates
+        if all(map(present.get, cpu.features + cpu.marks))
+        and (not cpu.has_amx or _is_amx_granted())
     )
+
+
+def _is_amx_granted() -> bool:
+    """Linux refuses before 5.16, and while a thread has too small a signal stack."""
+    request = map(ctypes.c_long, AMX_REQUEST)
+    return sys.platform == "linux" and not ctypes.CDLL(None).syscall(*request)
 
 
 def cpu_target(name: str) -> CpuTarget:

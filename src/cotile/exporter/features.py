@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..arch import CpuTarget
 
-_EAX, _EBX, _ECX = 0, 1, 2
+_EAX, _EBX, _ECX, _EDX = range(4)
 
 # By the leaf, subleaf and register of `cpuid`, LLVM's name for each bit.
 BITS = {
@@ -17,13 +17,14 @@ BITS = {
         30: "avx512bw", 31: "avx512vl",
     },
     (7, 0, _ECX): {11: "avx512vnni"},
+    (7, 0, _EDX): {22: "amx-bf16", 24: "amx-tile", 25: "amx-int8"},
     (7, 1, _EAX): {5: "avx512bf16"},
     (0x80000001, 0, _ECX): {0: "sahf", 5: "lzcnt", 6: "sse4a"},
 }  # fmt: skip
 # What every instruction set implies, as none is below x86-64-v2.
 _IMPLIED = {"sse3", "ssse3", "cx16", "sse4.1", "sse4.2", "popcnt", "sahf"}
 # The registers that a system must save for a feature, as bits of XCR0.
-_STATE = {"avx": 0x06, "avx512f": 0xE6}
+_STATE = {"avx": 0x06, "avx512f": 0xE6, "amx-tile": 0x600E6}
 
 
 def saved_state(cpu: CpuTarget) -> int:

@@ -11,6 +11,10 @@
 
 #ifdef __x86_64__
 #include <cpuid.h>
+#include <sys/syscall.h>
+
+// A process must ask Linux for AMX's registers, which are this bit of XCR0.
+enum { REQUEST_STATE = 0x1023, TILE_STATE = 18 };
 
 static bool has_features(const Feature *feature) {
   for (; feature->bits; ++feature) {
@@ -27,7 +31,9 @@ static bool can_execute(const Variant *variant) {
   if (!has_features(variant->features)) return false;
   uint32_t low = 0, high;
   if (variant->saved_state) __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
-  return (low & variant->saved_state) == variant->saved_state;
+  if ((low & variant->saved_state) != variant->saved_state) return false;
+  return !(variant->saved_state >> TILE_STATE & 1) ||
+         !syscall(SYS_arch_prctl, REQUEST_STATE, TILE_STATE);
 }
 #else
 static bool can_execute(const Variant *variant) { return variant; }

@@ -11,11 +11,13 @@ from ...addressing import Box, Tile
 from ..tiles.context import Context
 from ..tiles.moves import casts_between, emit_copy, emit_snapshot
 from ..tiles.routines import Casts
+from .amx import MatrixStrip, Place
 from .microkernel import OFFSET, Edge, Product, Rows, spread_stride, upcoming_step
 from .offsets import emit_offsets
 from .packing import emit_pack, panel_rows
 from .reuse import Memo
-from .shapes import choose_blocking, choose_shape
+from .shapes import choose_blocking, choose_shape, matrix_shape
+from .streams import GROUP
 from .terms import Terms, choose_packed_terms, choose_terms
 from .thin import Thin, as_thin, emit_thin
 
@@ -53,7 +55,15 @@ class _Driver:
         dense = () if operands.meta else (operands.a.elem, operands.b.elem)
         self.terms = choose_packed_terms(ctx.cpu, self.elem, *dense)
         self.shape = choose_shape(ctx.cpu, self.elem, columns)
-        words = depth and -(-depth // self.terms.group)
+        # The columns that `acc` has room for, and the rows of A staged at a time.
+        self.room = operands.acc.extents[1]
+        if operands.padded and columns:
+            self.room = ctx.b.index(self.shape.padded(columns))
+        self.band = _BAND_STRIPS * self.shape.rows
+        if self.terms.matrix:
+            self.shape = matrix_shape(self.elem)
+            self.band = self.shape.rows
+        words = depth and self.terms.whole(-(-depth // self.terms.group))
         self.blocking = choose_blocking(ctx.cpu, self.shape, columns, words)
         self.a, self.b = self._boxed("a", operands.a), self._boxed("b", operands.b)
         self.meta = self._boxed("meta", operands.meta) if operands.meta else None
@@ -85,7 +95,7 @@ class _Driver:
         ctx, acc, width = self.ctx, self.operands.acc, self.shape.width
         rows, columns = acc.extents
         if isinstance(acc, Box) and acc.stored is self.elem:
-            fits = self.operands.padded or as_int(columns % width) == 0
+            fits = as_int(self.room % width) == 0
             unit = as_int(acc.strides[1]) == 1
             if fits and unit and as_int(ctx.views.is_whole(acc)):
                 return acc
@@ -128,6 +138,9 @@ class _Driver:
             left = views.crop(self.a, (0, 0), (self.rows, total))
             right = views.crop(self.b, (0, 0), (total, self.columns))
             is_thin, args = as_thin(ctx, terms, self.acc, left, right, alike=alike)
+            if self.terms.matrix:
+                # Only a single pass over the matrix is faster than packing it.
+                is_thin &= args[0] <= GROUP
             adds = not self.operands.zeroed
             ctx.branch(
                 is_thin,
@@ -223,10 +236,10 @@ class _Driver:
         whole_words = (b.cmp_eq(n % group, 0) for n in (depth, a.strides[0]))
         unit = b.cmp_eq(a.strides[1], 1)
         in_place = views.all_of(views.is_whole(a), unit, *whole_words)
-        if self.meta or self._casts(a, self.terms) != (self.terms.factor,):
+        converts = self._casts(a, self.terms) != (self.terms.factor,)
+        if self.meta or converts or self.terms.matrix:
             in_place &= False
-        staged = _BAND_STRIPS * shape.rows
-        band = b.select(in_place, b.max(self.rows, 1), staged)
+        band = b.select(in_place, b.max(self.rows, 1), self.band)
         with ctx.loop(0, self.rows, band) as row:
             rows = b.min(band, self.rows - row)
             part = views.crop(a, (row, 0), (rows, depth))
@@ -252,7 +265,13 @@ class _Driver:
                 b.bitcast(upcoming, PTR),
                 upcoming_step(b, shape, rows),
             )
-            self._emit_band(rows, block.extents[1], product)
+            if self.terms.matrix:
+                step = part.strides[0] * part.stored.size
+                following = b.ptr_add(b.bitcast(part.ptr, PTR), band * step)
+                routine = MatrixStrip(shape, self.terms.matrix)
+                ctx.call(routine, *Place(row, rows, following, step), *product)
+            else:
+                self._emit_band(rows, block.extents[1], product)
 
     def _emit_band(self, rows: Value, columns: Value, p: Product) -> None:
         """A last panel that is half empty costs only the vectors that it has."""
@@ -279,14 +298,10 @@ class _Driver:
         stride = spread_stride(self.shape, self.blocking.depth)
 
         def stage() -> None:
-            data = ctx.scratch(
-                "band", terms.word, _BAND_STRIPS * self.shape.rows, stride
-            )
+            data = ctx.scratch("band", terms.word, self.band, stride)
             factors = b.bitcast(data, PtrType(terms.factor))
-            extents = (
-                part.extents[0],
-                b.cdiv(part.extents[1], terms.group) * terms.group,
-            )
+            words = terms.whole(b.cdiv(part.extents[1], terms.group))
+            extents = part.extents[0], words * terms.group
             strides = stride * terms.group, 1
             to = ctx.views.buffer(terms.factor, factors, extents, strides)
             emit_copy(ctx, to, part, self._via(part))
@@ -299,7 +314,7 @@ class _Driver:
         ctx = self.ctx
         if self.meta is None:
             return ctx.b.const(0, PtrType(OFFSET))
-        data = ctx.scratch("offsets", OFFSET, _BAND_STRIPS * self.shape.rows, stride)
+        data = ctx.scratch("offsets", OFFSET, self.band, stride)
         to = ctx.views.buffer(OFFSET, data, part.extents, (stride, 1))
         meta = ctx.views.crop(self.meta, (row, 0), self.meta.extents)
         emit_offsets(ctx, self.shape, to, meta, start // self.density)

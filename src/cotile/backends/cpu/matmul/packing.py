@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 from ....arch.cpu import CACHE_LINE
 from ....ir import Value
@@ -12,17 +11,15 @@ from ..tiles.context import Context
 from ..tiles.moves import casts_between, emit_copy
 from ..tiles.routines import Casts, transposed
 from .shapes import Shape
-from .terms import Terms
+from .terms import Count, Terms
 
 # Rows of B that are read side by side, so that each panel is written in long runs.
 _BAND = 8
 
-_Count = TypeVar("_Count", int, Value)
 
-
-def panel_rows(terms: Terms, words: _Count) -> _Count:
-    """The rows of a panel: its words, and then what `Starts` writes."""
-    return words + int(terms.is_offset)
+def panel_rows(terms: Terms, words: Count) -> Count:
+    """The rows of a panel: its words, and then what `Starts` or `Padding` writes."""
+    return terms.whole(words) + int(terms.is_offset)
 
 
 @dataclass(frozen=True)
@@ -109,6 +106,20 @@ class Starts:
                 b.ptr_store(b.ptr_add(first, words * width + column), -b.get(cell))
 
 
+@dataclass(frozen=True)
+class Padding:
+    """`(packed, words, panels)`: the rows of zeros that fill a panel's last matrix."""
+
+    shape: Shape
+    terms: Terms
+
+    def emit(self, ctx: Context, *params: Value) -> None:
+        (packed, words, panels), b, terms = params, ctx.b, self.terms
+        size, start = (n * self.shape.width for n in (panel_rows(terms, words), words))
+        with b.scf_for(0, panels) as panel, b.scf_for(start, size, terms.lanes) as n:
+            b.ptr_store(b.ptr_add(packed, panel * size + n), b.const(0, terms.words))
+
+
 def emit_pack(
     ctx: Context, shape: Shape, terms: Terms, packed: Value, src: Box, via: Casts
 ) -> None:
@@ -143,6 +154,8 @@ def emit_pack(
             _emit_any_panel(ctx, shape, terms, to, part, via)
     if terms.is_offset:
         ctx.call(Starts(shape, terms), packed, words, count)
+    elif terms.matrix:
+        ctx.call(Padding(shape, terms), packed, words, count)
 
 
 def _emit_any_panel(

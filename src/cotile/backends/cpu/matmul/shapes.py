@@ -17,6 +17,8 @@ _MAX_BLOCK_COLUMNS = 512
 
 # In words.
 MAX_DEPTH = 512
+# The rows of one of AMX's registers, and the words in a row.
+MATRIX_SIDE = 16
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,11 @@ def choose_shape(cpu: CpuTarget, elem: ScalarType, columns: int | None) -> Shape
         for vectors in range(1, free // 5 + 1)
     ]
     return min(shapes, key=lambda shape: shape.cycles(columns or _MAX_BLOCK_COLUMNS))
+
+
+def matrix_shape(elem: ScalarType) -> Shape:
+    """2 x 2 of AMX's registers."""
+    return Shape(elem, MATRIX_SIDE, 2 * MATRIX_SIDE, 2)
 
 
 @dataclass(frozen=True)

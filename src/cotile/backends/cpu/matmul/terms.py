@@ -3,17 +3,29 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from ....arch.cpu import CpuTarget
-from ....ir import BF16, F32, I8, I16, I32, IRBuilder, ScalarType, Value, VectorType
+from ....ir import BF16, F32, I8, I16, I32, U8, IRBuilder, ScalarType, Value, VectorType
 from ..tiles.context import Context
 from ..tiles.routines import Casts, convert
+from .shapes import MATRIX_SIDE
+
+Count = TypeVar("Count", int, Value)
 
 # By the bytes of a vector. With VNNI, LLVM joins each to the addition that follows.
 _INTEGER_PAIRS = {
     16: "x86.sse2.pmadd.wd",
     32: "x86.avx2.pmadd.wd",
     64: "x86.avx512.pmaddw.d.512",
+}
+# By the types of the sums, of A and of B.
+_MATRIX_PRODUCTS: dict[tuple[ScalarType, ...], str] = {
+    (F32, BF16, BF16): "tdpbf16ps",
+    (I32, I8, I8): "tdpbssd",
+    (I32, I8, U8): "tdpbsud",
+    (I32, U8, I8): "tdpbusd",
+    (I32, U8, U8): "tdpbuud",
 }
 
 
@@ -33,12 +45,14 @@ def emit_multiply_add(ctx: Context, cell: Value, left: Value, right: Value) -> N
 class Terms:
     """Operands are converted to `factor`, and summed in `lanes` lanes of `total`.
 
-    A *word* is as wide as a sum. It holds the factors of `group` steps of K.
+    A *word* is as wide as a sum. It holds the factors of `group` steps of K. `matrix`
+    names the AMX instruction that multiplies, if one does.
     """
 
     total: ScalarType
     factor: ScalarType
     lanes: int
+    matrix: str = ""
 
     @property
     def group(self) -> int:
@@ -67,7 +81,11 @@ class Terms:
 
         Sums must then start from -128 times the sum of their right factors.
         """
-        return self.factor is I8
+        return self.factor is I8 and not self.matrix
+
+    def whole(self, words: Count) -> Count:
+        """`words` of K, and the zeros after them that an instruction takes too."""
+        return words + MATRIX_SIDE - 1 & -MATRIX_SIDE if self.matrix else words
 
     def emit_add(self, ctx: Context, cell: Value, left: Value, right: Value) -> None:
         """Add the products of two registers of words to the sums in `cell`."""
@@ -142,8 +160,10 @@ def choose_terms(cpu: CpuTarget, total: ScalarType, *operands: ScalarType) -> Te
 def choose_packed_terms(
     cpu: CpuTarget, total: ScalarType, *operands: ScalarType
 ) -> Terms:
-    """As `choose_terms`, for a B that is packed, which allows `Terms.is_offset`."""
+    """As `choose_terms`, for a B that is packed, which allows AMX and an offset."""
     terms = choose_terms(cpu, total, *operands)
+    if cpu.has_amx and (matrix := _MATRIX_PRODUCTS.get((total, *operands))):
+        return replace(terms, factor=BF16 if total is F32 else I8, matrix=matrix)
     if total is I32 and set(operands) == {I8} and "avx512vnni" in cpu.features:
         return replace(terms, factor=I8)
     return terms
