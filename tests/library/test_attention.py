@@ -194,11 +194,24 @@ def test_refusals(change, message):
         ops.attention(**dict(zip("qkv", inputs(3, 5), strict=True)) | change)
 
 
+@pytest.mark.parametrize("place", ["cpu", "sim"])
+def test_narrow_products(place):
+    """The operator asks for them only where the CPU has AMX."""
+    q, k, v = inputs(40, 300, heads=(2, 1), dtype="bf16", batches=1)
+    k[0, 0, 299], v[0, 0, 290, 3] = np.nan, np.inf
+    spec = AttentionSpec("bf16", 24, group=2, narrow=True)
+    (kernel,) = cotile.compile(build_attention(spec, place), place)
+    kernel(q, k, v, o := np.ones_like(q), -0.25, 1000, 0, True)
+    options = {"causal": True, "align": "bottom_right", "scale": -0.25}
+    assert_close(o, reference(q, k, v, **options)[0])
+
+
 def test_specs():
     assert build_attention(AttentionSpec("f16", 256), "sm_86").name == "attention"
     for spec, reason in [
         (AttentionSpec(head_size=0), "head_size is 0"),
         (AttentionSpec(page_size=16), "with pages, lengths is None"),
+        (AttentionSpec("bf16", narrow=True), "narrow is for f16 and bf16 on a CPU"),
         (AttentionSpec(head_size=512, tile_kv=256), "shared"),
     ]:
         ok, why = is_valid_spec(spec, "sm_80")

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 INDICES = ("i32", "i64")
 
 # With more rows than this, a CPU gives each a lane.
-_FEW_ROWS = 8
+FEW_ROWS = 8
 # What the tiles of q, k and v may take of any GPU's shared memory.
 _SHARED_BYTES = 48 << 10
 
@@ -38,7 +38,8 @@ class AttentionSpec(SourceSpec):
     `lengths`, `mask` and `sinks` name the element types of those tensors, which the
     kernel takes only if they are set; `page_size`, `stats` and `split` ask for the
     others. `group` heads of q share one of k. `rows`, about the queries times `group`,
-    only chooses the default tiles.
+    only chooses the default tiles. With `narrow`, a CPU multiplies many rows in `dtype`
+    and not in f32, as a GPU does.
 
     A query sees `behind` keys before its place and `ahead` after it: 0 `ahead` is
     causal, and any number that is large enough is no limit. The first query's place is
@@ -56,6 +57,7 @@ class AttentionSpec(SourceSpec):
     stats: bool = False
     split: bool = False
     rows: int | None = None
+    narrow: bool = False
     tile_q: int | None = tunable()
     tile_kv: int | None = tunable()
 
@@ -68,6 +70,15 @@ class AttentionSpec(SourceSpec):
         if self.page_size is not None:
             require_int("page_size", self.page_size)
             require_choice("with pages, lengths", self.lengths, INDICES)
+        if self.narrow and (self.dtype == "f32" or not self._in_lanes(arch)):
+            raise ValueError(
+                f"narrow is for f16 and bf16 on a CPU, with tile_q over {FEW_ROWS}: "
+                "leave it out"
+            )
+
+    def _in_lanes(self, arch: str) -> bool:
+        assert self.tile_q
+        return not is_gpu(arch) and self.tile_q > FEW_ROWS
 
     def _sizes(self) -> tuple[int, int]:
         value_size = self.head_size if self.value_size is None else self.value_size
@@ -80,11 +91,12 @@ class AttentionSpec(SourceSpec):
         require_int("rows", rows)
         size, value_size = self._sizes()
         if not is_gpu(arch):
-            if rows <= _FEW_ROWS:
+            if rows <= FEW_ROWS:
                 return {"tile_q": rows, "tile_kv": 64 if self.page_size else 256}
             # A mask's tiles share the L1 cache with the scores.
             tile_q = min(-(-rows // 16) * 16, 64)
-            return {"tile_q": tile_q, "tile_kv": 64 if self.mask else 128}
+            tile_kv = 256 if self.narrow else 128
+            return {"tile_q": tile_q, "tile_kv": 64 if self.mask else tile_kv}
         tile_q, tile_kv = 16 if rows <= 16 else 64, 64
         if arch == "gfx1030" or (arch.startswith("gfx1") and self.dtype == "f32"):
             # With no matrix instruction, the scores lie in shared memory too.
@@ -98,7 +110,7 @@ class AttentionSpec(SourceSpec):
         return {"tile_q": tile_q, "tile_kv": tile_kv}
 
     def candidates(self, arch: str) -> Mapping[str, Sequence[int]]:
-        few = self.rows is not None and self.rows <= _FEW_ROWS and not is_gpu(arch)
+        few = self.rows is not None and self.rows <= FEW_ROWS and not is_gpu(arch)
         many = (16, 32, 64, 128) if is_gpu(arch) else (16, 32, 48, 64)
         return {"tile_q": (1, 2, 4, 8) if few else many, "tile_kv": (32, 64, 128, 256)}
 
@@ -117,14 +129,15 @@ class AttentionSpec(SourceSpec):
             "ADDITIVE": int(self.mask != "i1"),
             "STATS": int(self.stats),
             "SPLIT": int(self.split),
+            "NARROW": int(self.narrow),
             "TILE_Q": self.tile_q,
             "TILE_KV": self.tile_kv,
         }
         if self.page_size:
             piece = math.gcd(self.page_size, self.tile_kv)
             defines |= {"PAGE": self.page_size, "PIECE": piece}
-        in_lanes = not is_gpu(arch) and self.tile_q > _FEW_ROWS
-        return Recipe("attention_lanes.co" if in_lanes else "attention.co", defines)
+        file = "attention_lanes.co" if self._in_lanes(arch) else "attention.co"
+        return Recipe(file, defines)
 
 
 def build_attention(spec: AttentionSpec, arch: str = "cpu") -> KernelDef:

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.attention import INDICES, AttentionSpec
+from ..arch import host_cpu
+from ..kernels.attention import FEW_ROWS, INDICES, AttentionSpec
 from ..kernels.spec import FLOATS, is_gpu
 from ..runtime.cpu.threads import get_num_threads
 from .arrays import Tensor
@@ -24,7 +25,7 @@ _ALIGNMENTS = {"top_left": False, "bottom_right": True}
 # Keys are split among blocks until a device has enough of those.
 _GPU_BLOCKS = 256
 _KEYS_WORTH_A_BLOCK = 256
-_FEW_ROWS = (1, 2, 4, 6, 8, 16)
+_FEW_ROW_TILES = (1, 2, 4, 6, 8, 16)
 _USUAL_ROWS = 64
 
 _spec = lru_cache(maxsize=1024)(AttentionSpec)
@@ -127,6 +128,8 @@ def _attend(
             fields["split"] = True
             extras.append(call.empty((*q.shape[:3], parts, value_size + 2), "f32"))
         rows = group if queries == 1 else _row_class(queries * group)
+        if dtype == "bf16" and not is_gpu(call.target) and queries * group > FEW_ROWS:
+            fields["narrow"] = host_cpu().has_amx
         spec = _spec(dtype, size, value_size, group, rows=rows, **fields)
         call.run(spec, q, k, v, o, *extras, scale, *band)
     return (call.finish(o), call.export(stats)) if with_stats else call.finish(o)
@@ -134,8 +137,8 @@ def _attend(
 
 def _row_class(rows: int) -> int | None:
     """Few enough values that a model compiles few kernels. None is for long ones."""
-    if rows <= _FEW_ROWS[-1]:
-        return next(tile for tile in _FEW_ROWS if rows <= tile)
+    if rows <= _FEW_ROW_TILES[-1]:
+        return next(tile for tile in _FEW_ROW_TILES if rows <= tile)
     if rows > 512:
         return None
     # A narrower tile is a little slower, so it has to save more than a few rows.
