@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from support.cpus import num_threads
 from support.library import assert_close, everywhere, normal, on, poisoned
 
 from cotile import LaunchError, ops
@@ -86,6 +87,19 @@ def test_backward(place):
     for last in formats_for(place):
         with on(place):
             check_backward(batch(not last, seed=1), batch(last))
+
+
+@pytest.mark.parametrize(("place", "side"), [("cpu", 131), ("sim", 12)])
+def test_backward_by_channel_has_the_same_bits(place, side):
+    """One thread takes whole channels, and two have too few each for that."""
+    x, dy = (batch(False, (3, 5, side, side), seed=seed) for seed in (0, 1))
+    results = []
+    for count in (1, 2):
+        with num_threads(count), on(place):
+            check_backward(dy, x)
+            results.append(ops.batch_norm_backward(dy, x))
+    for first, second in zip(*results, strict=True):
+        np.testing.assert_array_equal(first, second)
 
 
 @both_formats

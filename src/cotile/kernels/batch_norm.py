@@ -107,26 +107,35 @@ class BatchStatisticsSpec(_SummingSpec):
 
 @dataclass(frozen=True)
 class BatchNormBackwardSpec(_SummingSpec):
-    """`batch_norm_backward(dy, x, mean, invstd, [weight], dx, dweight, dbias)`."""
+    """`batch_norm_backward(dy, x, mean, invstd, [weight], dx, dweight, dbias)`.
+
+    With `by_channel`, one block of a CPU does all the work of a channel.
+    """
 
     weight: bool = True
     param_dtype: str | None = None
+    by_channel: bool = False
 
     def check(self, arch: str) -> None:
         super().check(arch)
         require_choice("fold", self.fold, (None,))
+        if self.by_channel and (self.channels_last or is_gpu(arch)):
+            raise ValueError("by_channel is for channels first on a CPU: leave it out")
         require_beside("param_dtype", self.param_dtype, self.dtype)
 
     def defaults(self, arch: str) -> Mapping[str, int]:
-        return {**RowsSpec.defaults(self, arch), **super().defaults(arch)}
+        rows = {} if self.by_channel else RowsSpec.defaults(self, arch)
+        return {**rows, **super().defaults(arch)}
 
     def candidates(self, arch: str) -> Mapping[str, Sequence[int]]:
-        return {**RowsSpec.candidates(self, arch), **super().candidates(arch)}
+        rows = {} if self.by_channel else RowsSpec.candidates(self, arch)
+        return {**rows, **super().candidates(arch)}
 
     def recipe(self, arch: str) -> Recipe:
         macros = {
             "P": co_type(self.param_dtype or self.dtype),
             "WEIGHT": int(self.weight),
+            "BY_CHANNEL": int(self.by_channel),
         }
         return Recipe("batch_norm_backward.co", self.macros() | macros)
 

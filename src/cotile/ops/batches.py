@@ -11,6 +11,7 @@ from ..kernels.batch_norm import (
     BatchStatisticsSpec,
 )
 from ..kernels.spec import is_gpu
+from ..runtime.cpu.threads import get_num_threads
 from .arrays import Tensor
 from .call import Call
 from .parameters import check_activation, dtype_beside, flag, number, present
@@ -21,6 +22,8 @@ _SHORT_ROW, _FOLDED_ROW = 16, 256
 _LEAST_ROWS = 8
 # Rows this wide meet in few sets of a CPU's cache, which then holds only so many.
 _WIDE_ROW, _WIDE_LENGTH = 512, 16
+# Smaller planes are read faster side by side, and more values outgrow an L2 cache.
+_LEAST_PLANE, _CACHED_VALUES, _CHANNELS_A_THREAD = 128, 1 << 16, 4
 
 
 class _Batch:
@@ -62,6 +65,16 @@ class _Batch:
             fold = "pixels" if self.channels_last else "planes"
         fields = {"channels_last": self.channels_last or count > 1, "fold": fold}
         return (rows // count, length * count), fields
+
+    def has_cached_channels(self) -> bool:
+        """Whether a CPU's threads can share out channels that each fit a cache."""
+        if self.channels_last or is_gpu(self.call.target):
+            return False
+        return (
+            self._view[1] >= _LEAST_PLANE
+            and self.count <= _CACHED_VALUES
+            and self.channels >= _CHANNELS_A_THREAD * get_num_threads()
+        )
 
     def per_channel(self, **tensors: Tensor) -> str:
         """Checks tensors of `[C]`, and gives their type."""
@@ -237,6 +250,7 @@ def batch_norm_backward(
         stats_dtype=stats_dtype,
         weight=weight is not None,
         param_dtype=param_dtype,
+        by_channel=batch.has_cached_channels(),
     )
     inputs = *map(batch.matrix, (dy, x)), *(stats or batch.measure(eps))
     call.run(spec, *inputs, *present(weight), batch.matrix(dx), dweight, dbias)
