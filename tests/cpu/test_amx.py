@@ -35,8 +35,9 @@ CASES = [
 ]
 # Either side of a register and of a strip, along each axis, and several blocks of K.
 SHAPES = [
-    *itertools.product((5, 16, 17, 32, 33, 75), (15, 32, 97), (1, 31, 64, 65)),
+    *itertools.product((2, 5, 16, 17, 32, 33, 75), (15, 32, 97), (1, 31, 64, 65)),
     (49, 640, 2200),
+    (7, 130, 1152),
     (20, 40, 0),
 ]
 SIGNAL_STACK = """

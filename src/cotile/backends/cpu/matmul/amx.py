@@ -82,14 +82,12 @@ class MatrixStrip:
                 if i == 0:
                     # B streams past, and should not evict A from the L1 cache.
                     _load(b, _RIGHT[j], *block(right, width, 0, j), "t1")
-                operands = (f"%tmm{n}" for n in (_RIGHT[j], _LEFT[i], _SUMS[i][j]))
-                _run(b, f"{self.instruction} {', '.join(operands)}")
+                _multiply(b, self.instruction, i, j)
         direct = panel < p.out_panels
         to = b.select(direct, b.ptr_add(p.out, panel * width), acc)
         stride = b.select(direct, p.out_stride, p.acc_stride)
         for i, j in blocks:
-            text = f"tilestored %tmm{_SUMS[i][j]}, ($0,$1,{_WORD_BYTES})"
-            _run(b, text, *block(to, stride, i, j))
+            _store(b, _SUMS[i][j], *block(to, stride, i, j))
 
     def _emit_prefetches(
         self, b: IRBuilder, place: Place, p: Product, panel: Value, k: Value
@@ -105,6 +103,33 @@ class MatrixStrip:
             b.prefetch(b.ptr_add(first, n * CACHE_LINE), 2)
 
 
+@dataclass(frozen=True)
+class MatrixDots:
+    """`(sums, a, stride, rows, packed, words)`: A, in place, times one narrow panel.
+
+    `sums` and `packed` are a register wide, and `words` fills whole registers. The
+    hardware foresees A's rows by itself.
+    """
+
+    instruction: str
+    adds: bool
+
+    def emit(self, ctx: Context, *params: Value) -> None:
+        (sums, a, stride, rows, packed, words), b = params, ctx.b
+        side = b.index(SIDE)
+        with b.scf_for(0, rows, SIDE) as row:
+            _configure(b, b.min(rows - row, SIDE))
+            block, first = b.ptr_add(sums, row * SIDE), b.ptr_add(a, row * stride)
+            if self.adds:
+                _load(b, _SUMS[0][0], block, side)
+            with b.scf_for(0, words, SIDE) as k:
+                _load(b, _LEFT[0], b.ptr_add(first, k), stride, "t1")
+                _load(b, _RIGHT[0], b.ptr_add(packed, k * SIDE), side)
+                _multiply(b, self.instruction, 0, 0)
+            _store(b, _SUMS[0][0], block, side)
+        _run(b, "tilerelease")
+
+
 def _run(b: IRBuilder, text: str, *args: Value) -> None:
     b.emit("asm", args, text=text, constraints="r," * len(args) + "~{memory}")
 
@@ -113,8 +138,16 @@ def _load(b: IRBuilder, number: int, at: Value, stride: Value, hint: str = "") -
     _run(b, f"tileloadd{hint} ($0,$1,{_WORD_BYTES}), %tmm{number}", at, stride)
 
 
+def _store(b: IRBuilder, number: int, at: Value, stride: Value) -> None:
+    _run(b, f"tilestored %tmm{number}, ($0,$1,{_WORD_BYTES})", at, stride)
+
+
+def _multiply(b: IRBuilder, instruction: str, i: int, j: int) -> None:
+    _run(b, f"{instruction} %tmm{_RIGHT[j]}, %tmm{_LEFT[i]}, %tmm{_SUMS[i][j]}")
+
+
 def _configure(b: IRBuilder, rows: Value) -> None:
-    """A's and the sums' registers get `rows` rows, so that no more are touched."""
+    """Zero all registers. A's and the sums' get `rows` rows, and touch no more."""
     config = b.stack(_CONFIG_BYTES)
     b.ptr_store(config, b.const(0, VectorType(I8, _CONFIG_BYTES)))
     # The palette, of which there is one.

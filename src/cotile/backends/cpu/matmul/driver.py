@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
 
 from ....ir import F32, I64, PTR, TF32, PtrType, Value, as_int
 from ...accumulators import compute_type
@@ -18,6 +21,7 @@ from .packing import emit_pack, panel_rows
 from .reuse import Memo
 from .shapes import choose_blocking, choose_shape, matrix_shape
 from .streams import GROUP
+from .swapped import can_swap, emit_swapped
 from .terms import Terms, choose_packed_terms, choose_terms
 from .thin import Thin, as_thin, emit_thin
 
@@ -25,6 +29,8 @@ from .thin import Thin, as_thin, emit_thin
 _BAND_STRIPS = 16
 # Most proofs about blocks fail, slowly. One that holds saves little run time.
 _PROOF_STEPS = 10
+
+_Tile = TypeVar("_Tile", bound=Tile)
 
 
 @dataclass(frozen=True)
@@ -131,26 +137,31 @@ class _Driver:
         if self.meta is not None:
             total = b.cdiv(total, 4) * 4
         direct = self._direct_panels()
-        if self.meta is None:
-            terms = choose_terms(ctx.cpu, self.elem, self.a.elem, self.b.elem)
-            routine = Thin(terms, *(self._casts(x, terms) for x in (self.a, self.b)))
-            alike = routine.vector_casts == routine.matrix_casts
-            left = views.crop(self.a, (0, 0), (self.rows, total))
-            right = views.crop(self.b, (0, 0), (total, self.columns))
-            is_thin, args = as_thin(ctx, terms, self.acc, left, right, alike=alike)
-            if self.terms.matrix:
-                # Only a single pass over the matrix is faster than packing it.
-                is_thin &= args[0] <= GROUP
-            adds = not self.operands.zeroed
-            ctx.branch(
-                is_thin,
-                lambda: emit_thin(ctx, routine, self.acc.ptr, adds, total, args),
-                lambda: self._emit_blocks(total, direct),
-            )
-            direct = b.select(is_thin, 0, direct)
-        else:
-            self._emit_blocks(total, direct)
-        self._emit_result(direct * self.shape.width)
+        forms = self._unpacked_forms(total) if self.meta is None else []
+        packs = views.all_of(*(~applies for applies, _ in forms))
+        for applies, emit_form in forms:
+            ctx.branch(applies, emit_form)
+        ctx.branch(packs, lambda: self._emit_blocks(total, direct))
+        self._emit_result(b.select(packs, direct, 0) * self.shape.width)
+
+    def _unpacked_forms(self, total: Value) -> list[tuple[Value, Callable[[], None]]]:
+        """The ways that pack no B, of which at most one applies. They write `acc`."""
+        ctx, acc, adds = self.ctx, self.acc, not self.operands.zeroed
+        terms = choose_terms(ctx.cpu, self.elem, self.a.elem, self.b.elem)
+        routine = Thin(terms, *(self._casts(x, terms) for x in (self.a, self.b)))
+        alike = routine.vector_casts == routine.matrix_casts
+        left = ctx.views.crop(self.a, (0, 0), (self.rows, total))
+        right = ctx.views.crop(self.b, (0, 0), (total, self.columns))
+        is_thin, args = as_thin(ctx, terms, acc, left, right, alike=alike)
+        thin = partial(emit_thin, ctx, routine, acc.ptr, adds, total, args)
+        if not self.terms.matrix:
+            return [(is_thin, thin)]
+        swaps = can_swap(ctx, self.terms, left, right)
+        # Only a single pass over the matrix is faster than packing it for AMX.
+        is_thin &= ~swaps & (args[0] <= GROUP)
+        sums = _unrounded(ctx.views.crop(acc, (0, 0), (self.rows, self.columns)))
+        swapped = partial(emit_swapped, ctx, self.terms, sums, left, right, adds=adds)
+        return [(is_thin, thin), (swaps, swapped)]
 
     def _emit_blocks(self, total: Value, direct: Value) -> None:
         """`total` steps of K. The first `direct` panels go straight into `out`."""
@@ -321,6 +332,6 @@ class _Driver:
         return data
 
 
-def _unrounded(tile: Tile) -> Tile:
+def _unrounded(tile: _Tile) -> _Tile:
     """An accumulator with all the digits that its storage holds."""
     return replace(tile, elem=tile.stored) if isinstance(tile, Box) else tile
