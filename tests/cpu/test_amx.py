@@ -15,23 +15,24 @@ from cotile.ir.arithmetic import dtype_of
 
 GEMM = """
 __co__ void gemm(global A [M, K] a, global B [K, N] b, global C [M, N] c) {
-  parallel {m, n} by [cdiv(M, 70), cdiv(N, WIDTH)] : block {
-    frag C [70, WIDTH] acc {START};
+  parallel {m, n} by [cdiv(M, TM), cdiv(N, TN)] : block {
+    frag C [TM, TN] acc {START};
     foreach k in [cdiv(K, 24)]
-      mma.op.row.col acc, a.subspan(70, 24).at(m, k), b.subspan(24, WIDTH).at(k, n);
-    mma.store acc, c.subspan(70, WIDTH).at(m, n);
+      mma.op.row.col acc, a.subspan(TM, 24).at(m, k), b.subspan(24, TN).at(k, n);
+    mma.store acc, c.subspan(TM, TN).at(m, n);
   }
 }
 """
 NAMES = {BF16: "bf16", F32: "f32", I8: "s8", U8: "u8", I32: "s32"}
 VALUES = {BF16: (-3, 4), I8: (-128, 128), U8: (0, 256)}
-# The instruction, the types, the columns of a tile and the value that sums start from.
+# The instruction, the types, the tile and the value that sums start from.
 CASES = [
-    ("tdpbf16ps", (BF16, BF16, F32), 80, 5),
-    ("tdpbssd", (I8, I8, I32), 16, 0),
-    ("tdpbsud", (I8, U8, I32), 600, 0),
-    ("tdpbusd", (U8, I8, I32), 40, -7),
-    ("tdpbuud", (U8, U8, I32), 64, 0),
+    ("tdpbf16ps", (BF16, BF16, F32), (70, 80), 5),
+    ("tdpbf16ps", (BF16, BF16, F32), (12, 48), 3),
+    ("tdpbssd", (I8, I8, I32), (70, 16), 0),
+    ("tdpbsud", (I8, U8, I32), (70, 600), 0),
+    ("tdpbusd", (U8, I8, I32), (70, 40), -7),
+    ("tdpbuud", (U8, U8, I32), (70, 64), 0),
 ]
 # Either side of a register and of a strip, along each axis, and several blocks of K.
 SHAPES = [
@@ -55,9 +56,9 @@ assert (c == 40).all()
 """
 
 
-def defines(types, width, start):
+def defines(types, tile, start):
     names = dict(zip("ABC", map(NAMES.get, types), strict=True))
-    return {**names, "WIDTH": width, "START": start}
+    return {**names, "TM": tile[0], "TN": tile[1], "START": start}
 
 
 def matrix(random, shape, type, transposed):
@@ -83,7 +84,7 @@ def test_products_touch_nothing_beyond_their_edges(case):
 
 
 def test_padding_holds_nothing_of_an_earlier_product():
-    gemm = cotile.compile(GEMM, defines=defines((BF16, BF16, F32), 64, 0)).gemm
+    gemm = cotile.compile(GEMM, defines=defines((BF16, BF16, F32), (70, 64), 0)).gemm
     c = np.zeros((40, 64), np.float32)
     for depth, value in ((96, np.nan), (34, 1), (96, np.inf), (33, 1)):
         a, b = (np.full(s, value, dtype_of(BF16)) for s in ((40, depth), (depth, 64)))
@@ -94,7 +95,7 @@ def test_padding_holds_nothing_of_an_earlier_product():
 def test_a_process_that_is_refused_amx_takes_the_next_instruction_set(tmp_path):
     """Linux refuses a process whose signal stack cannot hold the registers."""
     names = [cpu.name for cpu in runnable_cpus()[:2]]
-    options = {"defines": defines((BF16, BF16, F32), 64, 0), "cpus": names}
+    options = {"defines": defines((BF16, BF16, F32), (70, 64), 0), "cpus": names}
     cotile.export(GEMM, tmp_path, **options)
     refused = next(name for name in names if name != "amx")
     for size, expected in ((1 << 16, names[0]), (1 << 13, refused)):

@@ -70,7 +70,7 @@ class _Batch:
         """Whether a CPU's threads can share out channels that each fit a cache."""
         if self.channels_last or is_gpu(self.call.target):
             return False
-        return (
+        return bool(
             self._view[1] >= _LEAST_PLANE
             and self.count <= _CACHED_VALUES
             and self.channels >= _CHANNELS_A_THREAD * get_num_threads()
