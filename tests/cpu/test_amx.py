@@ -41,18 +41,28 @@ SHAPES = [
     (7, 130, 1152),
     (20, 40, 0),
 ]
-SIGNAL_STACK = """
-import ctypes, ml_dtypes, numpy as np, sys, cotile.arch
-room = ctypes.create_string_buffer(int(sys.argv[2]))
-stack = (ctypes.c_size_t * 3)(ctypes.addressof(room), 0, len(room))
-assert ctypes.CDLL(None).sigaltstack(stack, None) == 0
-library = ctypes.CDLL(sys.argv[1])
-library.kernels_cpu_variant.restype = ctypes.c_char_p
-print(library.kernels_cpu_variant().decode(), flush=True)
-print(cotile.arch.host_cpu().name)
-a = np.ones((40, 40), ml_dtypes.bfloat16)
-cotile.load(sys.argv[3]).gemm(a, a, c := np.zeros((40, 40), np.float32))
-assert (c == 40).all()
+# A signal stack of 8 KB cannot hold AMX's registers.
+SIGNAL_STACKS = """
+import ctypes, ml_dtypes, numpy as np, sys, cotile
+
+def set_stack(size, room=ctypes.create_string_buffer(1 << 16)):
+    stack = (ctypes.c_size_t * 3)(ctypes.addressof(room), 0, size)
+    print(ctypes.CDLL(None).sigaltstack(stack, None))
+
+def run(kernel, dtype):
+    a, c = np.ones((40, 40), dtype), np.zeros((40, 40), np.float32)
+    try:
+        kernel(a, a, c)
+    except cotile.LaunchError as error:
+        print(error.diagnostics[0].code)
+    print(*np.unique(c))
+
+library = cotile.load(sys.argv[1])
+run(library.wide, np.float32)
+set_stack(1 << 13)
+run(library.narrow, ml_dtypes.bfloat16)
+set_stack(1 << 16)
+run(library.narrow, ml_dtypes.bfloat16)
 """
 
 
@@ -92,13 +102,18 @@ def test_padding_holds_nothing_of_an_earlier_product():
         np.testing.assert_array_equal(c, np.full_like(c, depth * value))
 
 
-def test_a_process_that_is_refused_amx_takes_the_next_instruction_set(tmp_path):
-    """Linux refuses a process whose signal stack cannot hold the registers."""
-    names = [cpu.name for cpu in runnable_cpus()[:2]]
-    options = {"defines": defines((BF16, BF16, F32), (70, 64), 0), "cpus": names}
-    cotile.export(GEMM, tmp_path, **options)
-    refused = next(name for name in names if name != "amx")
-    for size, expected in ((1 << 16, names[0]), (1 << 13, refused)):
-        arguments = tmp_path / "lib/libkernels.so", str(size), tmp_path
-        command = [sys.executable, "-c", SIGNAL_STACK, *arguments]
-        assert subprocess.check_output(command, text=True).split() == [expected] * 2
+def test_only_a_kernel_that_uses_amx_asks_for_it_and_a_refusal_is_an_error(tmp_path):
+    sources = {
+        name: "".join(
+            f"#define {macro} {value}\n"
+            for macro, value in defines((type, type, F32), (70, 64), 0).items()
+        )
+        + GEMM
+        for name, type in (("wide", F32), ("narrow", BF16))
+    }
+    cpu = runnable_cpus()[0]
+    cotile.export(sources, tmp_path, cpus=cpu.name)
+    command = [sys.executable, "-c", SIGNAL_STACKS, tmp_path]
+    first = ["unsupported-cpu", "0.0"] if cpu.has_amx else ["40.0"]
+    expected = ["40.0", "0", *first, "0", "40.0"]
+    assert subprocess.check_output(command, text=True).split() == expected

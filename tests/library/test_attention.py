@@ -211,7 +211,6 @@ def test_specs():
     for spec, reason in [
         (AttentionSpec(head_size=0), "head_size is 0"),
         (AttentionSpec(page_size=16), "with pages, lengths is None"),
-        (AttentionSpec("bf16", narrow=True), "narrow is for f16 and bf16 on a CPU"),
         (AttentionSpec(head_size=512, tile_kv=256), "shared"),
     ]:
         ok, why = is_valid_spec(spec, "sm_80")

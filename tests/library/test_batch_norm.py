@@ -5,7 +5,8 @@ import pytest
 from support.cpus import num_threads
 from support.library import assert_close, everywhere, normal, on, poisoned
 
-from cotile import LaunchError, ops
+import cotile
+from cotile import LaunchError, kernels, ops
 
 both_formats = pytest.mark.parametrize("last", [False, True], ids=["planes", "last"])
 AXES = (0, 2, 3)
@@ -100,6 +101,20 @@ def test_backward_by_channel_has_the_same_bits(place, side):
             results.append(ops.batch_norm_backward(dy, x))
     for first, second in zip(*results, strict=True):
         np.testing.assert_array_equal(first, second)
+
+
+def test_backward_by_channel_suits_a_gpu_too():
+    """An export gives a GPU the kernel that the operator chose for the CPU."""
+    x, dy = (batch(False, (3, 5, 6, 6), seed=seed).copy() for seed in (0, 1))
+    spec = kernels.BatchNormBackwardSpec(by_channel=True, length=20)
+    definition = kernels.build_batch_norm_backward(spec, "sm_80")
+    (kernel,) = cotile.compile(definition, "sm_80", emulate=True)
+    saved, weight = (stat.astype(np.float32) for stat in statistics(x)), normal(5)
+    dx, *rest = found = np.zeros_like(x), np.zeros_like(weight), np.zeros_like(weight)
+    rows = (tensor.reshape(15, 36) for tensor in (dy, x))
+    kernel(*rows, *saved, weight, dx.reshape(15, 36), *rest)
+    for result, expected in zip(found, gradients(dy, x, weight), strict=True):
+        assert_close(result, expected)
 
 
 @both_formats

@@ -12,9 +12,9 @@ from functools import cache
 from ..diagnostics import CompileError, Diagnostic
 
 CACHE_LINE = 64
-# The system call with which a Linux process asks for AMX's registers: `arch_prctl`,
-# ARCH_REQ_XCOMP_PERM and XFEATURE_XTILEDATA. Asking again does no harm.
-AMX_REQUEST = 158, 0x1023, 18
+# Linux's `arch_prctl`, its questions which registers there are and whether a process
+# may have some, and the number of AMX's.
+ARCH_PRCTL, SUPPORTED_STATE, REQUEST_STATE, AMX_STATE = 158, 0x1021, 0x1023, 18
 
 
 @dataclass(frozen=True)
@@ -102,14 +102,17 @@ def runnable_cpus() -> tuple[CpuTarget, ...]:
         cpu
         for cpu in candidates
         if all(map(present.get, cpu.features + cpu.marks))
-        and (not cpu.has_amx or _is_amx_granted())
+        and (not cpu.has_amx or _is_amx_offered())
     )
 
 
-def _is_amx_granted() -> bool:
-    """Linux refuses before 5.16, and while a thread has too small a signal stack."""
-    request = map(ctypes.c_long, AMX_REQUEST)
-    return sys.platform == "linux" and not ctypes.CDLL(None).syscall(*request)
+def _is_amx_offered() -> bool:
+    """It is from Linux 5.16 on. This changes nothing in the process."""
+    states = ctypes.c_uint64()
+    if sys.platform == "linux":
+        question = map(ctypes.c_long, (ARCH_PRCTL, SUPPORTED_STATE))
+        ctypes.CDLL(None).syscall(*question, ctypes.byref(states))
+    return bool(states.value >> AMX_STATE & 1)
 
 
 def cpu_target(name: str) -> CpuTarget:

@@ -21,6 +21,7 @@ from .variants import Variant
 
 _STATUSES = {
     "out-of-memory": "COTILE_OUT_OF_MEMORY",
+    "unsupported-cpu": "COTILE_UNSUPPORTED",
     "wrong-gpu": "COTILE_UNSUPPORTED",
     "driver-error": "COTILE_DRIVER_ERROR",
     "grid-size": "COTILE_BAD_ARGUMENT",

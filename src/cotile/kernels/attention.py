@@ -38,8 +38,8 @@ class AttentionSpec(SourceSpec):
     `lengths`, `mask` and `sinks` name the element types of those tensors, which the
     kernel takes only if they are set; `page_size`, `stats` and `split` ask for the
     others. `group` heads of q share one of k. `rows`, about the queries times `group`,
-    only chooses the default tiles. With `narrow`, a CPU multiplies many rows in `dtype`
-    and not in f32, as a GPU does.
+    only chooses the default tiles. With `narrow`, the products' operands are always of
+    `dtype`. Otherwise a CPU widens those of many rows to f32.
 
     A query sees `behind` keys before its place and `ahead` after it: 0 `ahead` is
     causal, and any number that is large enough is no limit. The first query's place is
@@ -70,15 +70,6 @@ class AttentionSpec(SourceSpec):
         if self.page_size is not None:
             require_int("page_size", self.page_size)
             require_choice("with pages, lengths", self.lengths, INDICES)
-        if self.narrow and (self.dtype == "f32" or not self._in_lanes(arch)):
-            raise ValueError(
-                f"narrow is for f16 and bf16 on a CPU, with tile_q over {FEW_ROWS}: "
-                "leave it out"
-            )
-
-    def _in_lanes(self, arch: str) -> bool:
-        assert self.tile_q
-        return not is_gpu(arch) and self.tile_q > FEW_ROWS
 
     def _sizes(self) -> tuple[int, int]:
         value_size = self.head_size if self.value_size is None else self.value_size
@@ -136,8 +127,8 @@ class AttentionSpec(SourceSpec):
         if self.page_size:
             piece = math.gcd(self.page_size, self.tile_kv)
             defines |= {"PAGE": self.page_size, "PIECE": piece}
-        file = "attention_lanes.co" if self._in_lanes(arch) else "attention.co"
-        return Recipe(file, defines)
+        in_lanes = not is_gpu(arch) and self.tile_q > FEW_ROWS
+        return Recipe("attention_lanes.co" if in_lanes else "attention.co", defines)
 
 
 def build_attention(spec: AttentionSpec, arch: str = "cpu") -> KernelDef:

@@ -109,7 +109,7 @@ class BatchStatisticsSpec(_SummingSpec):
 class BatchNormBackwardSpec(_SummingSpec):
     """`batch_norm_backward(dy, x, mean, invstd, [weight], dx, dweight, dbias)`.
 
-    With `by_channel`, one block of a CPU does all the work of a channel.
+    With `by_channel`, one block does all the work of a channel.
     """
 
     weight: bool = True
@@ -119,8 +119,8 @@ class BatchNormBackwardSpec(_SummingSpec):
     def check(self, arch: str) -> None:
         super().check(arch)
         require_choice("fold", self.fold, (None,))
-        if self.by_channel and (self.channels_last or is_gpu(arch)):
-            raise ValueError("by_channel is for channels first on a CPU: leave it out")
+        if self.by_channel and self.channels_last:
+            raise ValueError("by_channel is for channels first: leave it out")
         require_beside("param_dtype", self.param_dtype, self.dtype)
 
     def defaults(self, arch: str) -> Mapping[str, int]:

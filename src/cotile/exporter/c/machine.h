@@ -13,8 +13,8 @@
 #include <cpuid.h>
 #include <sys/syscall.h>
 
-// A process must ask Linux for AMX's registers, which are this bit of XCR0.
-enum { REQUEST_STATE = 0x1023, TILE_STATE = 18 };
+// AMX's bit of XCR0 is not enough: Linux must also offer its registers to processes.
+enum { SUPPORTED_STATE = 0x1021, AMX_STATE = 1 << 18 };
 
 static bool has_features(const Feature *feature) {
   for (; feature->bits; ++feature) {
@@ -32,8 +32,9 @@ static bool can_execute(const Variant *variant) {
   uint32_t low = 0, high;
   if (variant->saved_state) __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
   if ((low & variant->saved_state) != variant->saved_state) return false;
-  return !(variant->saved_state >> TILE_STATE & 1) ||
-         !syscall(SYS_arch_prctl, REQUEST_STATE, TILE_STATE);
+  if (!(variant->saved_state & AMX_STATE)) return true;
+  uint64_t offered;
+  return !syscall(SYS_arch_prctl, SUPPORTED_STATE, &offered) && offered & AMX_STATE;
 }
 #else
 static bool can_execute(const Variant *variant) { return variant; }

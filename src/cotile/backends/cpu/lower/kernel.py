@@ -27,6 +27,7 @@ from ...addressing import Box, Tile
 from ...emitter import stored_type
 from .. import abi
 from ..matmul import NO_REUSE, Operands, Reuse, emit_mma, plan_reuse
+from ..matmul.permission import emit_permission
 from ..matmul.ragged import trimmed
 from ..matmul.resident import try_resident
 from ..tiles.context import Context, Module
@@ -68,6 +69,7 @@ class _Lowering(Rewriter):
         self.params = tuple(self.uses.of_param(param.value) for param in kernel.params)
         for position, param in enumerate(kernel.params):
             self._load_param(args, position, param)
+        emit_permission(self.b, kernel, cpu)
 
     def _load_param(self, args: Value, position: int, param: Param) -> None:
         b, type = self.b, param.type

@@ -28,7 +28,6 @@ from .function import build_natives, native
 @native(I64)
 def cotile_init(b: IRBuilder, threads: Value) -> None:
     """Call this once, before any other function of the library."""
-    thread_state.request_registers.run(b)
     memory.emit_worker_setup(b)
     pool.cotile_set_threads.run(b, threads)
 
@@ -41,7 +40,6 @@ def build_library(cpu: CpuTarget) -> list[KernelDef]:
         signals.build_relax(cpu),
         switching.build_switch(cpu),
         switching.build_prepare(cpu),
-        thread_state.build_request(cpu),
         *thread_state.build_float_modes(cpu),
         *build_natives(*parts, *fiber_parts, sys.modules[__name__]),
     ]

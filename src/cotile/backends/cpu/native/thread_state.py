@@ -7,16 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ....arch import CpuTarget
-from ....arch.cpu import AMX_REQUEST
-from ....ir import I64, PTR, IRBuilder, KernelDef
+from ....ir import PTR, IRBuilder, KernelDef
 from . import libc
 from .function import Function
 
 # A thread's rounding mode and its treatment of subnormals, to and from an `I64`.
 save_float_mode = Function("save_float_mode", (PTR,))
 load_float_mode = Function("load_float_mode", (PTR,))
-# Asks the system for the registers that threads do not get unasked.
-request_registers = Function("request_registers")
 
 _X86_64 = "stmxcsr ($0)", "ldmxcsr ($0)"
 _AARCH64 = "mrs x9, fpcr\nstr x9, [$0]", "ldr x9, [$0]\nmsr fpcr, x9"
@@ -34,15 +31,6 @@ def build_float_modes(cpu: CpuTarget) -> list[KernelDef]:
         b.emit("asm", [b.param("mode", PTR)], text=text, constraints=constraints)
         functions.append(b.kernel)
     return functions
-
-
-def build_request(cpu: CpuTarget) -> KernelDef:
-    b = IRBuilder(request_registers.name, capture_loc=False)
-    if cpu.has_amx:
-        constraints = "={rax},0,{rdi},{rsi},~{rcx},~{r11}"
-        args = b.indices(AMX_REQUEST)
-        b.emit("asm", args, type=I64, text="syscall", constraints=constraints)
-    return b.kernel
 
 
 @contextmanager
