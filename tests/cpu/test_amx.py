@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+from support.matrices import matrix
 from support.memory import fenced
 
 import cotile
@@ -71,11 +72,6 @@ def defines(types, tile, start):
     return {**names, "TM": tile[0], "TN": tile[1], "START": start}
 
 
-def matrix(random, shape, type, transposed):
-    flat = fenced(random.integers(*VALUES[type], np.prod(shape)).astype(dtype_of(type)))
-    return flat.reshape(shape[::-1]).T if transposed else flat.reshape(shape)
-
-
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case[0])
 def test_products_touch_nothing_beyond_their_edges(case):
     instruction, types, _, start = case
@@ -83,10 +79,9 @@ def test_products_touch_nothing_beyond_their_edges(case):
     assert instruction in gemm.asm and "tilerelease" in gemm.asm
     if runnable_cpus()[0].name != "amx":
         gemm = cotile.compile(GEMM, defines=defines(*case[1:])).gemm
-    random = np.random.default_rng(0)
     for (m, n, k), layout in itertools.product(SHAPES, np.ndindex(2, 2)):
-        a = matrix(random, (m, k), types[0], layout[0])
-        b = matrix(random, (k, n), types[1], layout[1])
+        a = matrix(m, k, dtype_of(types[0]), layout[0], VALUES[types[0]])
+        b = matrix(k, n, dtype_of(types[1]), layout[1], VALUES[types[1]])
         c = fenced(np.full(m * n, 77, dtype_of(types[2]))).reshape(m, n)
         gemm(a, b, c)
         expected = a.astype(float) @ b.astype(float) + start

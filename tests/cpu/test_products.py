@@ -6,14 +6,13 @@ import ml_dtypes
 import numpy as np
 import pytest
 from support.cpus import PLAIN_CPUS, num_threads
-from support.memory import fenced
+from support.matrices import matrix
 
 import cotile
 from cotile.arch import host_cpu, runnable_cpus
 from cotile.backends.cpu.matmul import choose_shape
 from cotile.ir import F32
 
-RANDOM = np.random.default_rng(0)
 BF16 = ml_dtypes.bfloat16
 GEMM = """
 __co__ void gemm(global A [M, K] a, global B [K, N] b, global C [M, N] c,
@@ -41,12 +40,6 @@ def build(a="f32", b="f32", c="f32", total="f32", epilogue="", **options):
     defines = {"A": a, "B": b, "C": c, "SUM": total}
     text = GEMM.replace("EPILOGUE", epilogue)
     return cotile.compile(text, defines=defines, **options).gemm
-
-
-def matrix(rows, columns, dtype=np.float32, transposed=False, values=(-3, 4)):
-    """It ends at a fence, which a register that overhangs would touch."""
-    flat = fenced(RANDOM.integers(*values, rows * columns).astype(dtype))
-    return flat.reshape(columns, rows).T if transposed else flat.reshape(rows, columns)
 
 
 def run(gemm, a, b, dtype=np.float32, extra=None):

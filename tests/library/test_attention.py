@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from support.attention import paginate, reference
+from support.cpus import num_threads
 from support.library import assert_close, everywhere, normal, on, poisoned
 
 import cotile
@@ -31,10 +32,8 @@ def check(q, k, v, **options):
 @pytest.fixture
 def four_threads():
     """More threads than blocks, so that a CPU splits the keys as a GPU does."""
-    before = cotile.get_num_threads()
-    cotile.set_num_threads(4)
-    yield
-    cotile.set_num_threads(before)
+    with num_threads(4):
+        yield
 
 
 @everywhere

@@ -61,14 +61,13 @@ class _Driver:
         dense = () if operands.meta else (operands.a.elem, operands.b.elem)
         self.terms = choose_packed_terms(ctx.cpu, self.elem, *dense)
         self.shape = choose_shape(ctx.cpu, self.elem, columns)
-        # The columns that `acc` has room for, and the rows of A staged at a time.
+        # The columns that `acc` has room for. Its storage is padded for vectors.
         self.room = operands.acc.extents[1]
         if operands.padded and columns:
             self.room = ctx.b.index(self.shape.padded(columns))
-        self.band = _BAND_STRIPS * self.shape.rows
         if self.terms.matrix:
             self.shape = matrix_shape(self.elem)
-            self.band = self.shape.rows
+        self.band = self.shape.rows * (1 if self.terms.matrix else _BAND_STRIPS)
         words = depth and self.terms.whole(-(-depth // self.terms.group))
         self.blocking = choose_blocking(ctx.cpu, self.shape, columns, words)
         self.a, self.b = self._boxed("a", operands.a), self._boxed("b", operands.b)

@@ -36,10 +36,8 @@ def emit_swapped(
     words = depth // terms.group
     padded = emit_snapshot(ctx, "few rows", a, (b.index(SIDE), depth))
     packed = ctx.scratch("few panels", terms.word, words, SIDE)
-    shape, casts = (
-        Shape(terms.total, SIDE, SIDE, 1),
-        casts_between(padded, terms.factor),
-    )
+    shape = Shape(terms.total, SIDE, SIDE, 1)
+    casts = casts_between(padded, terms.factor)
     ctx.call(PackColumns(shape, terms, casts), packed, padded.ptr, depth, words, 1)
     data = ctx.scratch("few sums", terms.total, columns, SIDE)
     sums = ctx.views.buffer(terms.total, data, (SIDE, columns), (1, SIDE))

@@ -85,7 +85,7 @@ class Terms:
 
     def whole(self, words: Count) -> Count:
         """`words` of K, and the zeros after them that an instruction takes too."""
-        return words + MATRIX_SIDE - 1 & -MATRIX_SIDE if self.matrix else words
+        return (words + MATRIX_SIDE - 1) & -MATRIX_SIDE if self.matrix else words
 
     def emit_add(self, ctx: Context, cell: Value, left: Value, right: Value) -> None:
         """Add the products of two registers of words to the sums in `cell`."""
