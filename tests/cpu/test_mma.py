@@ -14,6 +14,7 @@ from cotile.arch.cpu import CPUS, runnable_cpus
 from cotile.backends.cpu.matmul import prepare_products
 from cotile.ir import BF16, F16, F32, F64, FP8E4M3, I8, I32, I64, U8, U32, IRBuilder
 from cotile.ir.arithmetic import dtype_of
+from cotile.ir.text import to_text
 
 RANDOM = np.random.default_rng(0)
 SHAPES = [(1, 1, 1), (7, 19, 5), (50, 70, 33), (97, 129, 530), (0, 4, 4), (5, 6, 0)]
@@ -73,6 +74,13 @@ def check_shapes(gemm, operand=np.float32, result=np.float32, start=0):
 @pytest.mark.parametrize("tile", [(24, 40, 16), (13, 7, 5), (128, 600, 64)], ids=str)
 def test_any_tile(cpu, tile):
     check_shapes(cotile.compile(build_gemm(tile), cpu=cpu.name).gemm)
+
+
+def test_a_split_product_is_written_the_same_way_every_time():
+    """The kernels stay alive, so that their values lie at different addresses."""
+    kernels = [build_gemm() for _ in range(20)]
+    (text,) = {to_text(prepare_products(kernel)) for kernel in kernels}
+    assert "cotile_threads" in text
 
 
 @pytest.mark.parametrize("other", ["avx512", "neon"])

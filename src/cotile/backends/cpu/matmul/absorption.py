@@ -190,10 +190,8 @@ class _Absorber(Rewriter):
 
     def _emit_split(self, launch: Op, chain: _Chain) -> None:
         b, extents = self.b, self.mapped(launch.args("extents"))
-        roots = (root for op in chain.ops for root in _touched(op))
-        tensors = [
-            self.values[root] for root in dict.fromkeys(roots) if root in self.values
-        ]
+        roots = {root for op in chain.ops for root in _touched(op)}
+        tensors = [new for old, new in self.values.items() if old in roots]
         parts = emit_part_count(b, extents, tensors)
         body = b.new_region(*[I64] * (1 + len(extents)))
         self.values.update(zip(launch.body.args, body.args[1:], strict=True))
